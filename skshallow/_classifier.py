@@ -1,0 +1,369 @@
+"""ShallowNetClassifier: the scikit-learn contract."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, Self
+
+from sklearn.base import ClassifierMixin
+from sklearn.utils.metaestimators import available_if
+
+from . import _mlp
+from ._arrays import Array
+from ._checks import check_number, is_auto
+from ._columns import checked_table, column_record, keep_record, record_of
+from ._fitting import Data, fit_model
+from ._inspection import Inspection
+from ._model import Model
+from ._persistence import Saved
+from ._plugin import Nested
+from ._prediction import Predictor
+from ._registry import Resolver, registered
+from ._settings import Settings, resolve_settings
+from ._streaming import Stream
+from ._tables import as_table
+from .activations import ActivationFunction
+from .layers import Layer
+from .losses import Loss
+from .optimizers import LBFGS, Optimizer
+from .preprocessing import TableEncoder
+from .schedules import Schedule
+
+Auto = Literal["auto"]
+
+
+def _has_steps(net: "ShallowNetClassifier") -> bool:
+    if isinstance(net.solver, LBFGS) or (isinstance(net.solver, str) and net.solver == "lbfgs"):
+        raise AttributeError("partial_fit needs a stochastic solver, which L-BFGS is not.")
+    return True
+
+
+class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type: ignore[misc]
+    """A small neural network for raw tables, arrays and sparse matrices.
+
+    ``"auto"`` adapts a value to the data. Plugins are given by name or as objects, and their
+    settings are nested parameters: ``solver__beta_1``, ``layers__0__units``.
+
+    Parameters
+    ----------
+    hidden_layer_sizes
+        The units of each hidden layer. An int is one layer, and ``()`` is logistic regression.
+        ``"auto"`` is one layer of 64 to 256 units.
+    activation
+        The hidden layers' activation; see `list_activations`.
+    dropout
+        The dropout rate after each hidden layer.
+    layers
+        The hidden stack, in place of the three parameters above. The output layer is added.
+    solver
+        ``"auto"`` (AdamW), ``"adam"``, ``"adamw"``, ``"sgd"``, ``"rmsprop"``, ``"adagrad"``,
+        ``"lbfgs"``, another registered name, or an optimizer.
+    learning_rate
+        The schedule: ``"auto"`` (warm-up, then linear decay), ``"constant"``, ``"invscaling"``,
+        ``"adaptive"``, ``"linear"``, ``"cosine"``, another registered name, or a schedule.
+    learning_rate_init
+        The peak rate.
+    alpha
+        The L2 penalty, ``alpha * |W|^2 / 2m`` for a batch of m rows. ``"auto"`` is 0 for a
+        solver with weight decay, 1 for L-BFGS, and 1e-4 otherwise.
+    column_shrinkage
+        How fast the first layer's weights of a useless column fade (a group lasso). ``"auto"``
+        applies it in ``fit``, with dense preprocessed input and an Adam solver.
+    batch_size
+        The rows in each step.
+    max_iter
+        The most epochs in one call of ``fit``.
+    shuffle
+        Whether each epoch takes the rows in a new order.
+    early_stopping
+        True ends on the best epoch by the validation rows. ``"auto"`` finds that epoch, then
+        goes on from it with the hold-out added. False watches only the training loss.
+    validation_fraction
+        The share of rows held out, by class, unless ``X_val`` is given. ``"auto"`` is 10%, up
+        to 25% of a small table, and at most 20,000 rows.
+    scoring
+        What early stopping watches: ``"loss"``, or a scikit-learn scorer or its name.
+    tol, n_iter_no_change
+        Training stops after more than ``n_iter_no_change`` epochs in a row that improve by less
+        than ``tol``. For L-BFGS, ``tol`` also bounds the gradient.
+    loss
+        ``"cross_entropy"``, ``"focal"``, another registered name, or a loss. ``"auto"`` is
+        cross-entropy, with label smoothing where calibration undoes it.
+    class_weight
+        A dict from class to weight, or ``"balanced"``.
+    calibration
+        Whether to fit a temperature on the validation rows.
+    callbacks
+        A list of callbacks, or of functions that take the run.
+    preprocessing
+        ``"auto"``, a `TableEncoder` with other settings, or None to take X as it is.
+    categorical_features
+        Columns of codes, as names, positions or a mask. Text and category columns are
+        categorical in any case.
+    n_estimators
+        The number of nets, whose probabilities are averaged.
+    n_jobs
+        The joblib workers that train them. It does not change the result.
+    dtype
+        The precision of training: ``"float32"`` or ``"float64"``.
+    warm_start
+        Whether ``fit`` goes on from the present weights and optimizer state.
+    random_state
+        An int, a RandomState or None. It decides weights, hold-out, order and noise.
+    verbose
+        1 shows a progress bar during ``fit``.
+
+    Attributes
+    ----------
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray
+        Their names, if X was a frame with string labels.
+    """
+
+    named: ClassVar[Mapping[str, str]] = {
+        "activation": "activation",
+        "solver": "optimizer",
+        "learning_rate": "schedule",
+        "loss": "loss",
+    }
+    #: Custom registry entries, which travel with the estimator to processes that lack them.
+    _carried: Mapping[str, Any] = MappingProxyType({})
+    _predictor: Predictor
+    _stream: Stream | None = None
+
+    @_mlp.explains_moved
+    def __init__(
+        self,
+        hidden_layer_sizes: int | Sequence[int] | Auto = "auto",
+        activation: str | ActivationFunction = "relu",
+        *,
+        dropout: float = 0.0,
+        layers: Sequence[Layer] | None = None,
+        solver: str | Optimizer = "auto",
+        learning_rate: str | Schedule = "auto",
+        learning_rate_init: float | Auto = "auto",
+        alpha: float | Auto = "auto",
+        column_shrinkage: float | Auto = "auto",
+        batch_size: int | Auto = "auto",
+        max_iter: int | Auto = "auto",
+        shuffle: bool = True,
+        early_stopping: bool | Auto = "auto",
+        validation_fraction: float | Auto = "auto",
+        scoring: str | Callable[..., float] = "loss",
+        tol: float = 1e-4,
+        n_iter_no_change: int | Auto = "auto",
+        loss: str | Loss = "auto",
+        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        calibration: bool = True,
+        callbacks: Sequence[Any] | None = None,
+        preprocessing: TableEncoder | Auto | None = "auto",
+        categorical_features: Any = "from_dtype",
+        n_estimators: int = 1,
+        n_jobs: int | None = None,
+        dtype: str = "float32",
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.hidden_layer_sizes = hidden_layer_sizes
+        self.activation = activation
+        self.dropout = dropout
+        self.layers = layers
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.learning_rate_init = learning_rate_init
+        self.alpha = alpha
+        self.column_shrinkage = column_shrinkage
+        self.batch_size = batch_size
+        self.max_iter = max_iter
+        self.shuffle = shuffle
+        self.early_stopping = early_stopping
+        self.validation_fraction = validation_fraction
+        self.scoring = scoring
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.loss = loss
+        self.class_weight = class_weight
+        self.calibration = calibration
+        self.callbacks = callbacks
+        self.preprocessing = preprocessing
+        self.categorical_features = categorical_features
+        self.n_estimators = n_estimators
+        self.n_jobs = n_jobs
+        self.dtype = dtype
+        self.warm_start = warm_start
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def from_mlp(cls, mlp: Any) -> Self:
+        """Return the same algorithm as an MLPClassifier's, with none of our extras.
+
+        Of a fitted one it also takes the weights, in their own precision, and predicts the same.
+        """
+        net = cls(**_mlp.params_of(mlp))
+        if hasattr(mlp, "coefs_"):
+            net._adopt(_mlp.model_of(mlp, net._settings()))
+            keep_record(net, record_of(mlp))
+        return net
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+    ) -> Self:
+        """Train. If that fails or is interrupted, the estimator stays as it was.
+
+        Parameters
+        ----------
+        X
+            An array, a sparse matrix, or a pandas or polars frame.
+        y
+            A label for each row, or a 0/1 matrix for multilabel targets.
+        sample_weight
+            A weight for each row. Rows of weight 0 have no influence.
+        X_val, y_val, sample_weight_val
+            Rows for early stopping and calibration, in place of a hold-out.
+        """
+        settings = self._settings()
+        earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
+        table = as_table(X) if earlier is None else checked_table(self, X)
+        record = column_record(table) if earlier is None else record_of(self)
+        data, publish = Data.of(table, y, sample_weight), self._publisher(record)
+        validation = None
+        if X_val is not None and y_val is not None:
+            table_val = checked_table(publish(None), X_val)
+            validation = Data.of(table_val, y_val, sample_weight_val, "_val")
+        elif not (X_val is None and y_val is None and sample_weight_val is None):
+            raise ValueError("A validation set needs both X_val and y_val.")
+        model = fit_model(settings, data, validation, earlier, publish)
+        self._adopt(model)
+        self._carried = settings.resolve.used
+        keep_record(self, record)
+        return self
+
+    @available_if(_has_steps)  # type: ignore[untyped-decorator]
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Train for one pass over a batch, from the present weights. No rows are held out.
+
+        ``classes`` lists all classes, and is needed on the first call. The temperature returns
+        to 1. If the call fails, the weights stay as they were.
+        """
+        fitted, stream = self.__sklearn_is_fitted__(), self._stream
+        table = checked_table(self, X) if fitted else as_table(X)
+        data = Data.of(table, y, sample_weight)
+        if stream is not None and stream.serves(vars(self)):
+            try:
+                stream.train(data, classes)
+            finally:
+                self._predictor.forget()
+            return self
+        record = record_of(self) if fitted else column_record(table)
+        stream = Stream(self._settings(), self._model if fitted else None, self._publisher(record))
+        stream.train(data, classes)
+        assert stream.model is not None
+        self._adopt(stream.model)
+        self._stream, self._carried = stream, stream.settings.resolve.used
+        keep_record(self, record)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Return each row's most probable class; for multilabel targets, a 0/1 matrix."""
+        return self._predicting().classes(checked_table(self, X))
+
+    def predict_proba(self, X: Any) -> Array:
+        """Return the probabilities, rows x classes: in float32 for float32 arrays, else float64."""
+        return self._predicting().probabilities(checked_table(self, X))
+
+    def predict_log_proba(self, X: Any) -> Array:
+        """Return the logarithms of the probabilities, which are finite even where those are 0."""
+        return self._predicting().log_probabilities(checked_table(self, X))
+
+    def decision_function(self, X: Any) -> Array:
+        """Return the calibrated logits: one for two classes, else one for each class or label.
+
+        For an ensemble they are the logits of the mean probabilities.
+        """
+        return self._predicting().scores(checked_table(self, X))
+
+    def hidden_activations(self, X: Any, layer: int = -1) -> Array:
+        """Return the output of a hidden layer, numbered as in `summary`; by default the last.
+
+        An ensemble gives its nets' outputs side by side.
+        """
+        n_hidden = len(self._fitted().members[0].network.layers) - 1
+        if not n_hidden:
+            raise ValueError("This net has no hidden layer.")
+        check_number("layer", layer, f"[{-n_hidden}, {n_hidden})", integer=True)
+        return self._predicting().hidden(checked_table(self, X), layer % n_hidden)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, nested ones too. A name with a nested setting becomes its object."""
+        _mlp.refuse_moved(params, ValueError)
+        nested = any(name.startswith("preprocessing__") for name in params)
+        if nested and is_auto(params.get("preprocessing", self.preprocessing)):
+            params["preprocessing"] = TableEncoder()
+        vars(self).pop("_stream", None)
+        return super().set_params(**params)
+
+    def _settings(self) -> Settings:
+        return resolve_settings(self.get_params(deep=False), self._resolver())
+
+    def _resolver(self) -> Resolver:
+        return Resolver(self._carried)
+
+    def _predicting(self) -> Predictor:
+        self._fitted()
+        return self._predictor
+
+    def _adopt(self, model: Model) -> None:
+        self._model, self._predictor, self._stream = model, Predictor(model), None
+
+    def _publisher(self, record: dict[str, Any]) -> Callable[[Model | None], Self]:
+        """Return a picklable function that makes a fitted, single-net twin from a Model."""
+        twin = type(self).__new__(type(self))
+        carried = {**self._carried, **registered()}
+        vars(twin).update(self.get_params(deep=False), n_estimators=1, _carried=carried)
+        keep_record(twin, record)
+        return partial(_published, twin)
+
+    def _attributes_to_save(self) -> dict[str, Any]:
+        attributes = {k: v for k, v in vars(self).items() if k not in ("_predictor", "_stream")}
+        if not self.__sklearn_is_fitted__():
+            attributes["_carried"] = {**self._carried, **registered()}
+        elif self._stream is not None:  # copy.copy must not share what the stream changes in place
+            members = [member.copy() for member in self._model.members]
+            attributes["_model"] = replace(self._model, members=members)
+        return attributes
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._adopt(self._model)
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()
+        if carried := {**self._carried, **registered()}:
+            twin._carried = carried
+        return twin
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.classifier_tags.multi_label = True
+        tags.input_tags.allow_nan = self.preprocessing is not None
+        return tags
+
+
+def _published(template: ShallowNetClassifier, model: Model | None) -> Any:
+    twin = type(template).__new__(type(template))
+    vars(twin).update(vars(template))
+    if model is not None:
+        twin._adopt(model)
+    return twin

@@ -1,0 +1,168 @@
+"""The saved format: an estimator's attributes as plain data, with a version.
+
+None, numbers, strings, lists and NumPy arrays stand for themselves. Any other value becomes a
+tuple that starts with a tag. Only users' own objects are not plain: see _code.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path, PurePath
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn import config_context
+from sklearn.utils.metadata_routing import MetadataRequest
+
+from . import (
+    _categories,
+    _encoding,
+    _model,
+    _network,
+    _numbers,
+    _sparse_encoding,
+    _targets,
+    activations,
+    callbacks,
+    initializers,
+    layers,
+    losses,
+    optimizers,
+    schedules,
+)
+from ._code import Sealed
+from ._plugin import Plugin
+
+#: Raise this with any change to a saved record, plugin or parameter, and migrate in __setstate__.
+FORMAT = 1
+
+_RECORDS: dict[str, type[Any]] = {
+    "Model": _model.Model,
+    "Member": _model.Member,
+    "Momentum": _model.Momentum,
+    "Network": _network.Network,
+    "Labels": _targets.Labels,
+    "Tally": _targets.Tally,
+    "AsGiven": _encoding.AsGiven,
+    "TableEncoding": _encoding.TableEncoding,
+    "SparseEncoding": _sparse_encoding.SparseEncoding,
+    "NumberEncoding": _numbers.NumberEncoding,
+    "CategoryEncoding": _categories.CategoryEncoding,
+    "Levels": _categories.Levels,
+}
+_PLAIN = {type(None), bool, int, float, str}
+_ROUTED_METHODS = ("fit", "partial_fit", "score")
+_Opener: TypeAlias = Callable[[Sealed], Any]
+
+
+@cache
+def _plugins() -> dict[str, type[Any]]:
+    """Return the classes that a saved state may name. Nothing else is ever imported for it."""
+    modules = activations, callbacks, initializers, layers, losses, optimizers, schedules
+    public = [getattr(module, name) for module in modules for name in module.__all__]
+    own = [item for item in public if isinstance(item, type) and Plugin in item.__mro__]
+    own.remove(activations.FunctionPair)  # it holds a user's functions
+    return {item.__name__: item for item in own}
+
+
+def _pack(value: Any, essential: bool) -> Any:
+    kind = type(value)
+    if kind in _PLAIN:
+        return value
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        return value.item()
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return "objects", _pack(value.tolist(), essential)
+        return np.asarray(value)
+    if kind is list:
+        return [item if type(item) in _PLAIN else _pack(item, essential) for item in value]
+    if kind is tuple:
+        return "tuple", _pack(list(value), essential)
+    if kind is dict:
+        return "dict", _pack(list(value), essential), _pack(list(value.values()), essential)
+    if _RECORDS.get(kind.__name__) is kind:
+        names = [f.name for f in dataclasses.fields(value) if f.metadata.get("saved", True)]
+        fields = {name: _pack(getattr(value, name), essential) for name in names}
+        return "record", kind.__name__, fields
+    if _plugins().get(kind.__name__) is kind:
+        settings = value.get_params(deep=False).items()
+        return "plugin", kind.__name__, {name: _pack(item, essential) for name, item in settings}
+    if kind is np.random.Generator and isinstance(value.bit_generator, np.random.PCG64):
+        return "generator", _pack(value.bit_generator.state, essential)
+    if kind is np.random.RandomState:
+        return "random_state", _pack(value.get_state(), essential)
+    if isinstance(value, PurePath):
+        return "path", str(value)
+    if isinstance(value, np.dtype) or value is np.float32 or value is np.float64:
+        return np.dtype(value).name
+    return value if kind is Sealed else Sealed(value, essential)
+
+
+def _unpack(value: Any, opener: _Opener) -> Any:
+    match value:
+        case list():
+            return [item if type(item) in _PLAIN else _unpack(item, opener) for item in value]
+        case Sealed():
+            return opener(value)
+        case np.ndarray():
+            return np.asarray(value)  # a plain view, where joblib has mapped the file
+        case ("objects", items):
+            return np.fromiter(_unpack(items, opener), object, len(items))
+        case ("tuple", items):
+            return tuple(_unpack(items, opener))
+        case ("dict", keys, items):
+            return dict(zip(_unpack(keys, opener), _unpack(items, opener), strict=True))
+        case ("record" | "plugin" as tag, name, fields):
+            build = (_RECORDS if tag == "record" else _plugins())[name]
+            return build(**{key: _unpack(item, opener) for key, item in fields.items()})
+        case ("generator", state):
+            generator = np.random.Generator(np.random.PCG64(0))
+            generator.bit_generator.state = _unpack(state, opener)
+            return generator
+        case ("random_state", state):
+            random_state = np.random.RandomState(0)
+            random_state.set_state(_unpack(state, opener))
+            return random_state
+        case ("path", text):
+            return Path(text)
+    return value
+
+
+def _open_if_possible(sealed: Sealed) -> Any:
+    """What fails to load stays sealed, and says why when a fit needs it."""
+    try:
+        return sealed.open()
+    except ValueError:
+        return sealed
+
+
+class Saved:
+    """Gives an estimator the saved format. ``_model`` is what prediction needs."""
+
+    def _attributes_to_save(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        attributes, requests = {}, {}
+        for name, value in self._attributes_to_save().items():
+            if isinstance(value, MetadataRequest):
+                asked = {method: getattr(value, method).requests for method in _ROUTED_METHODS}
+                requests = {method: dict(wanted) for method, wanted in asked.items() if wanted}
+            else:
+                attributes[name] = _pack(value, essential=name == "_model")
+        return {"format": FORMAT, "attributes": attributes, "requests": requests}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError(
+                f"This model was saved in format {state['format']} by a newer skshallow; this "
+                f"one reads up to format {FORMAT}. Upgrade skshallow."
+            )
+        # Registry entries are opened on first use, since most are never used.
+        openers: dict[str, _Opener] = {"_model": Sealed.open, "_carried": lambda sealed: sealed}
+        for name, value in state["attributes"].items():
+            vars(self)[name] = _unpack(value, openers.get(name, _open_if_possible))
+        for method, wanted in state["requests"].items():
+            with config_context(enable_metadata_routing=True):
+                getattr(self, f"set_{method}_request")(**wanted)

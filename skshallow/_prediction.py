@@ -1,0 +1,125 @@
+"""Predictions of a Model: in chunks, in the input's precision, and safe across threads."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logsumexp
+
+from ._arrays import Array, Matrix, rows_within, slices
+from ._links import log_probabilities, training_probabilities
+from ._model import Model
+from ._network import Evaluator, Network
+from ._tables import Table
+from ._threads import threads_for
+
+
+class Predictor:
+    """Caches a model's weights in each precision, and buffers."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._labels = model, model.labels
+        self._n_weights = model.members[0].network.n_weights
+        self.forget()
+
+    def forget(self) -> None:
+        """Drop the caches, after training has changed the model in place."""
+        self._sharpness = [1 / member.temperature for member in self._model.members]
+        self._networks: dict[Any, list[Network]] = {}
+        # A thread takes a set of evaluators for as long as it predicts; pop and append are atomic.
+        self._idle: dict[Any, list[list[Evaluator]]] = {np.float32: [], np.float64: []}
+
+    def _take(self, dtype: Any) -> list[Evaluator]:
+        try:
+            return self._idle[dtype].pop()
+        except IndexError:
+            if dtype not in self._networks:
+                networks = [member.network for member in self._model.members]
+                self._networks[dtype] = [
+                    net if net.values.dtype == dtype else net.copy(dtype) for net in networks
+                ]
+            return [Evaluator(network) for network in self._networks[dtype]]
+
+    def _chunks(self, table: Table, layer: int) -> Iterator[Matrix]:
+        widths = self._model.members[0].network.widths
+        size = max(16, rows_within(2**18, widths[layer] * len(self._sharpness)))
+        for chunk in self._model.encoding.chunks(table, table.precision):
+            n_rows = chunk.shape[0]
+            yield from [chunk] if n_rows <= size else (chunk[p] for p in slices(n_rows, size))
+
+    def _map(self, table: Table, finish: Callable[[list[Array]], Array], layer: int = -1) -> Array:
+        """Apply ``finish`` to each chunk's outputs of a layer, one array per member."""
+        dtype = table.precision
+        evaluators = self._take(dtype)
+        position = layer if layer < 0 else layer + 1
+        with threads_for(self._n_weights * min(table.n_rows, 256)), np.errstate(all="ignore"):
+            result = table.gather(
+                finish([_finite(evaluate(chunk, layer)) for evaluate in evaluators])
+                for chunk in self._chunks(table, position)
+            )
+        self._idle[dtype].append(evaluators)
+        return result
+
+    def probabilities(self, table: Table) -> Array:
+        return self._map(table, self._probabilities)
+
+    def log_probabilities(self, table: Table) -> Array:
+        return self._map(table, lambda logits: self._mean_log(self._both_classes(logits)))
+
+    def scores(self, table: Table) -> Array:
+        scores = self._map(table, self._scores)
+        return scores[:, 0] if self._labels.n_outputs == 1 else scores
+
+    def classes(self, table: Table) -> Array:
+        labels = self._labels
+        return self._map(table, lambda logits: labels.decode(labels.choose(self._scores(logits))))
+
+    def hidden(self, table: Table, layer: int) -> Array:
+        return self._map(table, np.hstack, layer)
+
+    def _tempered(self, logits: list[Array]) -> list[Array]:
+        return [z if s == 1 else z * s for z, s in zip(logits, self._sharpness, strict=True)]
+
+    def _both_classes(self, logits: list[Array]) -> list[Array]:
+        """Return the tempered logits, with a column for each of two classes."""
+        tempered = self._tempered(logits)
+        if self._labels.n_outputs > 1:
+            return tempered
+        return [np.concatenate([-z.T, z.T]).T for z in tempered]
+
+    def _probabilities(self, logits: list[Array]) -> Array:
+        parts = self._both_classes(logits)
+        for part in parts:
+            if self._labels.softmax:
+                training_probabilities(part, part, True)
+            else:
+                expit(part, part)
+        mean: Array = parts[0] if len(parts) == 1 else sum(parts) / len(parts)
+        return mean
+
+    def _mean_log(self, logits: list[Array]) -> Array:
+        """Return the logarithm of the members' mean probability."""
+        parts = [log_probabilities(z, self._labels.softmax) for z in logits]
+        mean: Array = parts[0] if len(parts) == 1 else logsumexp(parts, 0) - math.log(len(parts))
+        return mean
+
+    def _scores(self, logits: list[Array]) -> Array:
+        """Return logits that give the model's probabilities."""
+        tempered = self._tempered(logits)
+        if len(tempered) == 1:
+            return tempered[0]
+        log_mean = self._mean_log(tempered)
+        if self._labels.softmax:
+            return log_mean
+        return np.asarray(log_mean - self._mean_log([-z for z in tempered]))
+
+
+def _finite(outputs: Array) -> Array:
+    # The margin keeps the differences of tempered logits finite too.
+    if not np.abs(outputs).max() < np.finfo(outputs.dtype).max / 1e4:
+        raise ValueError(
+            "The net's output overflowed or is NaN: X holds values far beyond those in training, "
+            "or a custom activation is undefined there."
+        )
+    return outputs

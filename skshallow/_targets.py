@@ -1,0 +1,223 @@
+"""Labels to output units and back; class and sample weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike
+from scipy import sparse
+from sklearn.utils import column_or_1d
+
+from ._arrays import Array, slices
+from ._cells import plain
+
+MAX_CLASSES = 20_000
+
+
+def as_labels(y: Any, n_rows: int | None, name: str = "y") -> Array:
+    """Return y as a vector of labels, or as a matrix with a column per label."""
+    if y is None:
+        raise ValueError(f"This classifier requires {name} to be passed, but the target y is None.")
+    labels: Array = y.toarray() if sparse.issparse(y) else np.asarray(y)
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple):
+        # NumPy would turn a NaN or a number among the strings into a string.
+        objects = np.array(y, object)
+        labels = labels if all(isinstance(v, str) for v in objects.flat) else objects
+    if labels.ndim != 1 and (labels.ndim != 2 or labels.shape[1] < 2):
+        labels = column_or_1d(labels, warn=True)
+    if n_rows is not None and len(labels) != n_rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(labels)}."
+        )
+    return labels
+
+
+def _distinct(labels: Array) -> Array:
+    """Return the sorted classes, refusing what cannot be a class."""
+    values = list(set(labels.tolist())) if labels.dtype == object else np.unique(labels)
+    if labels.dtype.kind not in "iubU":
+        cells = [value if isinstance(value, str) else plain(value) for value in values]
+        if None in cells:
+            raise ValueError("Input y contains NaN or None. Drop the rows that have no label.")
+        if fractions := [cell for cell in cells if isinstance(cell, float)]:
+            raise ValueError(
+                f"Unknown label type: continuous. y holds {fractions[0]}, but a classifier needs "
+                "classes, and neither fractions nor infinity are taken for classes."
+            )
+        if len({isinstance(cell, str) for cell in cells}) > 1:
+            raise ValueError("Unknown label type: y mixes strings and numbers.")
+    if isinstance(values, np.ndarray):
+        return values
+    # scikit-learn's metrics refuse numbers in an object array.
+    return np.array(sorted(values), None if isinstance(cells[0], int) else object)
+
+
+@dataclass
+class Labels:
+    """The classes. Two share one sigmoid unit, more get a softmax, and labels a sigmoid each."""
+
+    classes: Array
+    multilabel: bool
+
+    @classmethod
+    def learn(cls, y: Array, declared: Any = None) -> Self:
+        if y.ndim == 2:
+            return cls(np.arange(y.shape[1]), True)
+        classes = _distinct(y if declared is None else as_labels(declared, None, "classes"))
+        if len(classes) < 2:
+            raise ValueError(f"A classifier needs at least two classes; got 1 class: {classes}.")
+        mostly_single = declared is None and len(y) > 1000 and len(classes) > len(y) / 2
+        if len(classes) > MAX_CLASSES or mostly_single:
+            raise ValueError(
+                f"y has {len(classes):,} classes in {len(y):,} rows. The limit is {MAX_CLASSES:,}, "
+                "and half the rows beyond 1,000 rows. Is y an id or a regression target?"
+            )
+        return cls(classes, False)
+
+    @cached_property
+    def softmax(self) -> bool:
+        return not self.multilabel and len(self.classes) > 2
+
+    @cached_property
+    def n_outputs(self) -> int:
+        return len(self.classes) if self.multilabel or self.softmax else 1
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {label: code for code, label in enumerate(self.classes.tolist())}
+
+    def encode(self, y: Array) -> Array:
+        """Return each row's class as a small integer; for labels, the 0/1 matrix."""
+        if y.shape[1:] != ((self.n_outputs,) if self.multilabel else ()):
+            wanted = f"{self.n_outputs} label columns" if self.multilabel else "one class a row"
+            raise ValueError(f"y is shaped {y.shape}, but this model has {wanted}.")
+        if self.multilabel:
+            if y.dtype.kind not in "fiubO" or not ((y == 0) | (y == 1)).all():
+                raise ValueError(
+                    "Unknown label type: a y with several columns must hold only 0 and 1. "
+                    "Multioutput targets need MultiOutputClassifier."
+                )
+            return y.astype(np.uint8)
+        if len(y) <= 64 or not (y.dtype.kind == self.classes.dtype.kind != "O"):
+            try:
+                return np.array([self._codes[label] for label in y.tolist()], np.int16)
+            except KeyError as error:
+                raise self._unknown(error.args[0]) from None
+        codes = np.empty(len(y), np.int16)
+        for part in slices(len(y), 2**16):
+            codes[part] = np.searchsorted(self.classes, y[part])
+            if (unknown := self.classes.take(codes[part], mode="clip") != y[part]).any():
+                raise self._unknown(y[part][unknown][0].item())
+        return codes
+
+    def _unknown(self, label: object) -> ValueError:
+        return ValueError(f"The label {label!r} is not among this model's classes, {self.classes}.")
+
+    def decode(self, codes: Array) -> Array:
+        return codes.astype(np.int64) if self.multilabel else self.classes[codes]
+
+    def targets(self, codes: Array, dtype: DTypeLike) -> Array:
+        """Return the 0/1 targets, rows x outputs, stored output by output like the logits."""
+        if self.softmax:
+            return (np.arange(self.n_outputs, dtype=np.int16)[:, None] == codes).astype(dtype).T
+        return codes.reshape(len(codes), -1).astype(dtype, order="F")
+
+    def choose(self, scores: Array) -> Array:
+        """Return the codes that logits or log-odds predict."""
+        if self.softmax:
+            return np.asarray(scores.argmax(1))
+        return ((scores if self.multilabel else scores[:, 0]) > 0).view(np.uint8)
+
+    def totals(self, codes: Array, weights: Array | None) -> Array:
+        """Return the weight of each class or label."""
+        totals = np.zeros(len(self.classes))
+        for part in slices(len(codes), 2**16):
+            chunk = None if weights is None else weights[part]
+            if not self.multilabel:
+                totals += np.bincount(codes[part], chunk, len(totals))
+            else:
+                totals += codes[part].sum(0) if chunk is None else chunk @ codes[part]
+        return totals
+
+
+def as_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
+    if sample_weight is None:
+        return None
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise ValueError(f"{name} is shaped {weights.shape}; expected {(n_rows,)}.")
+    if not (weights.min() >= 0 and weights.max() < np.inf):
+        raise ValueError(f"{name} must be finite and not negative.")
+    return weights
+
+
+def class_factors(class_weight: Any, labels: Labels, totals: Array) -> Array | None:
+    """Return each class's weight, given the classes' total sample weights."""
+    if class_weight is None:
+        return None
+    if labels.multilabel:
+        raise ValueError("class_weight does not apply to multilabel targets. Use sample_weight.")
+    if not isinstance(class_weight, Mapping):
+        present = totals > 0
+        return np.asarray(totals.sum() / max(1, present.sum()) / np.where(present, totals, np.inf))
+    classes = labels.classes.tolist()
+    unknown = [label for label in class_weight if label not in classes]
+    # A fold may lack a rare class; but with a class left out too, the key is probably mistyped.
+    if unknown and any(label not in class_weight for label in classes):
+        raise ValueError(f"class_weight names {unknown}, but the classes are {classes}.")
+    factors = [class_weight.get(label, 1.0) for label in classes]
+    return as_weights(factors, len(classes), "class_weight")
+
+
+def combined(weights: Array | None, factors: Array | None, codes: Array) -> Array | None:
+    """Return the product of each row's sample weight and class weight; None if there is neither."""
+    if factors is None:
+        return weights
+    return np.asarray(factors[codes] if weights is None else factors[codes] * weights)
+
+
+@dataclass
+class Tally:
+    """Running sums over the rows trained on.
+
+    ``rows`` and ``weight`` count those of non-zero weight, class weights included. ``totals`` is
+    each class's weight, and ``sample_totals`` the same before class weights.
+    """
+
+    rows: int
+    weight: float
+    totals: Array
+    sample_totals: Array
+
+    @classmethod
+    def empty(cls, labels: Labels) -> Self:
+        return cls(0, 0.0, np.zeros(len(labels.classes)), np.zeros(len(labels.classes)))
+
+    def add(
+        self, labels: Labels, codes: Array, sample_weights: Array | None, class_weight: Any
+    ) -> tuple[Self, Array | None]:
+        """Return the tally with these rows in it, and the rows' weights."""
+        sample_totals = labels.totals(codes, sample_weights)
+        so_far = self.sample_totals + sample_totals
+        factors = class_factors(class_weight, labels, so_far)
+        weights = combined(sample_weights, factors, codes)
+        totals = sample_totals if factors is None else sample_totals * factors
+        rows = len(codes) if weights is None else int(np.count_nonzero(weights))
+        weight = len(codes) if weights is None else float(weights.sum())
+        tally = type(self)(self.rows + rows, self.weight + weight, self.totals + totals, so_far)
+        return tally, weights
+
+    @property
+    def mean_weight(self) -> float:
+        return self.weight / self.rows if self.rows else 1.0
+
+    def prior(self, labels: Labels) -> Array:
+        """Return each output's mean target, as if half a row of every class had been added."""
+        extra = 0.5 * min(1.0, self.mean_weight)
+        n_options = 2 if labels.multilabel else len(self.totals)
+        shares = (self.totals + extra) / (self.weight + extra * n_options)
+        return shares[-labels.n_outputs :]

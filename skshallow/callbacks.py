@@ -1,0 +1,248 @@
+"""Callbacks watch a fit, epoch by epoch, and may stop it."""
+
+import csv
+import io
+import math
+import os
+import pickle
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from ._arrays import Array
+from ._checks import check_choice, check_count, check_number
+from ._files import write_atomically, write_under_free_name
+from ._plugin import Plugin
+
+__all__ = ["CSVLogger", "Callback", "EarlyStopping", "ModelCheckpoint", "Run", "TimeLimit"]
+
+
+class Run(Protocol):
+    """The fit in progress, as a callback sees it.
+
+    Attributes
+    ----------
+    epoch
+        The number of finished epochs, those before a warm start included.
+    max_epochs
+        The most epochs that this call will train.
+    logs
+        The last epoch's ``loss`` and ``learning_rate`` and, with validation rows, ``val_loss``
+        and ``val_score``. Before the first epoch the keys are there, with NaN.
+    files
+        The file that each requested path has led to in this model's training.
+    """
+
+    epoch: int
+    max_epochs: int
+    logs: dict[str, float]
+    files: dict[str, Path]
+
+    @property
+    def model(self) -> Any:
+        """A fitted estimator with a copy of the present weights."""
+
+    def copy_weights(self) -> Array:
+        """Return a copy of all weights, for `restore_weights`."""
+
+    def restore_weights(self, weights: Array, epoch: int) -> None:
+        """Go back to the weights that were copied after this epoch."""
+
+    def report_plateau(self) -> None:
+        """Say that progress has stalled. That ends the fit, unless the schedule cuts the rate."""
+
+
+class Callback(Plugin):
+    """Base class of callbacks.
+
+    Each fit works on its own copy, so the hooks may keep state on ``self``. A plain function
+    ``f(run)`` also serves as a callback, in the role of `on_epoch_end`.
+    """
+
+    def on_train_begin(self, run: Run) -> None:
+        """Called before the first epoch."""
+
+    def on_epoch_end(self, run: Run) -> bool | None:
+        """Called after each epoch and each ``partial_fit``. Return True to stop the fit."""
+        return None
+
+    def on_train_end(self, run: Run) -> None:
+        """Called after the last epoch of ``fit``."""
+
+
+class _Best:
+    """The best value so far of one of the logs."""
+
+    def __init__(self, monitor: str, run: Run) -> None:
+        if monitor == "auto":
+            monitor = "val_loss" if "val_loss" in run.logs else "loss"
+        if monitor not in run.logs:
+            raise ValueError(
+                f"Cannot monitor {monitor!r}: this fit has no validation rows. Pass X_val, or use "
+                'monitor="loss".'
+            )
+        self._monitor = monitor
+        self._sign = 1 if monitor == "val_score" else -1
+        self._best = -math.inf
+
+    def gain(self, run: Run) -> float:
+        """Return by how much the last epoch beat the best one; NaN if it was not measured."""
+        value = self._sign * run.logs[self._monitor]
+        gain = value - self._best
+        self._best = max(self._best, value)
+        return gain
+
+
+def _check_monitor(monitor: str) -> None:
+    check_choice("monitor", monitor, "auto", "loss", "val_loss", "val_score")
+
+
+@dataclass(repr=False, eq=False)
+class EarlyStopping(Callback):
+    """Stops when the monitored value no longer improves, and restores the best weights.
+
+    ``early_stopping=True`` uses this class. One in ``callbacks`` takes the place of that, and
+    gets a hold-out if it needs one. ``partial_fit`` ignores it.
+
+    Parameters
+    ----------
+    monitor
+        ``"val_loss"``, ``"val_score"``, ``"loss"``, or ``"auto"``: the validation loss where
+        there are validation rows, else the training loss.
+    patience
+        How many epochs in a row may fail to improve; one more ends the fit. This is the
+        estimator's ``n_iter_no_change``.
+    min_delta
+        The least change that counts as improvement. This is the estimator's ``tol``.
+    restore_best_weights
+        Whether to end on the best epoch, whatever stopped the fit.
+    """
+
+    monitor: str = "auto"
+    patience: int = 10
+    min_delta: float = 1e-4
+    restore_best_weights: bool = True
+
+    def validate(self) -> None:
+        _check_monitor(self.monitor)
+        if self.patience != math.inf:
+            check_count("patience", self.patience, 0)
+        check_number("min_delta", self.min_delta, "[0, inf)")
+        check_choice("restore_best_weights", self.restore_best_weights, True, False)
+
+    def on_train_begin(self, run: Run) -> None:
+        self._best = _Best(self.monitor, run)
+        self._stalled = 0
+        self._kept: tuple[Array, int] | None = None
+
+    def on_epoch_end(self, run: Run) -> None:
+        gain = self._best.gain(run)
+        if gain > 0 and self.restore_best_weights:
+            self._kept = run.copy_weights(), run.epoch
+        self._stalled = 0 if gain > 0 and gain >= self.min_delta else self._stalled + 1
+        if self._stalled > self.patience:
+            self._stalled = 0
+            run.report_plateau()
+
+    def on_train_end(self, run: Run) -> None:
+        if self._kept is not None:
+            run.restore_weights(*self._kept)
+
+
+class _FileWriter(Callback):
+    writes_file = True
+    path: str | os.PathLike[str]
+    overwrite: bool
+
+    def validate(self) -> None:
+        check_choice("overwrite", self.overwrite, True, False)
+        if not isinstance(self.path, str | os.PathLike) or not Path(self.path).parent.is_dir():
+            raise ValueError(f"path must be a file in an existing folder; got {self.path!r}.")
+
+    def _write(self, run: Run, content: bytes) -> None:
+        """Replace this model's file. The first time, choose which file that is."""
+        key, wanted = os.fspath(self.path), Path(self.path).absolute()
+        if self.overwrite or key in run.files:
+            write_atomically(run.files.setdefault(key, wanted), content)
+        else:
+            run.files[key] = write_under_free_name(wanted, content)
+
+
+@dataclass(repr=False, eq=False)
+class ModelCheckpoint(_FileWriter):
+    """Pickles the estimator after each epoch. The file is replaced atomically.
+
+    Parameters
+    ----------
+    path
+        If ``model.pkl`` exists, the fit takes ``model-1.pkl``, and so on, so that parallel folds
+        keep a file each. The estimator's ``files_`` says which it took.
+    save_best_only
+        Whether to save only the epochs that improve on ``monitor``.
+    monitor
+        As in `EarlyStopping`.
+    overwrite
+        Use ``path`` itself, even if it exists.
+    """
+
+    path: str | os.PathLike[str]
+    save_best_only: bool = False
+    monitor: str = "auto"
+    overwrite: bool = False
+
+    def validate(self) -> None:
+        super().validate()
+        _check_monitor(self.monitor)
+        check_choice("save_best_only", self.save_best_only, True, False)
+
+    def on_train_begin(self, run: Run) -> None:
+        self._best = _Best(self.monitor, run)
+
+    def on_epoch_end(self, run: Run) -> None:
+        if self._best.gain(run) > 0 or not self.save_best_only:
+            self._write(run, pickle.dumps(run.model))
+
+
+@dataclass(repr=False, eq=False)
+class CSVLogger(_FileWriter):
+    """Writes a line of ``epoch`` and the logs after each epoch. Further training appends.
+
+    ``path`` and ``overwrite`` are as in `ModelCheckpoint`.
+    """
+
+    path: str | os.PathLike[str]
+    overwrite: bool = False
+
+    def on_train_begin(self, run: Run) -> None:
+        self._columns = ("loss", "learning_rate", "val_loss", "val_score")
+        if os.fspath(self.path) not in run.files:
+            self._write(run, self._line(["epoch", *self._columns]))
+
+    def on_epoch_end(self, run: Run) -> None:
+        values = (run.logs.get(name, math.nan) for name in self._columns)
+        with run.files[os.fspath(self.path)].open("ab") as file:
+            file.write(self._line([run.epoch, *("" if math.isnan(v) else v for v in values)]))
+
+    @staticmethod
+    def _line(cells: Iterable[object]) -> bytes:
+        text = io.StringIO()
+        csv.writer(text, lineterminator="\n").writerow(cells)
+        return text.getvalue().encode()
+
+
+@dataclass(repr=False, eq=False)
+class TimeLimit(Callback):
+    """Stops after the first epoch that ends more than ``seconds`` after training began."""
+
+    seconds: float
+
+    def validate(self) -> None:
+        check_number("seconds", self.seconds, "[0, inf)")
+
+    def on_train_begin(self, run: Run) -> None:
+        self._deadline = time.monotonic() + self.seconds
+
+    def on_epoch_end(self, run: Run) -> bool:
+        return time.monotonic() >= self._deadline

@@ -1,0 +1,69 @@
+"""Initializers draw the first weights of a `Dense` layer. Biases start at zero."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ._arrays import Array
+from ._checks import check_choice, check_number
+from ._plugin import Plugin
+from ._registry import Registry
+
+__all__ = ["Initializer", "VarianceScaling", "registry"]
+
+
+class Initializer(Plugin):
+    """Base class of initializers."""
+
+    def draw(self, n_inputs: int, units: int, rng: np.random.Generator) -> Array:
+        """Return a matrix shaped ``(n_inputs, units)``."""
+        raise NotImplementedError
+
+
+@dataclass(repr=False, eq=False)
+class VarianceScaling(Initializer):
+    """Random weights with mean 0 and variance ``scale / fan``.
+
+    The names ``glorot_*`` (Glorot and Bengio, 2010), ``he_*`` (He et al., 2015) and ``lecun_*``,
+    each ending in ``uniform`` or ``normal``, are settings of this class.
+
+    Parameters
+    ----------
+    scale
+        2 suits rectifiers, which silence half of their inputs; 1 suits the rest.
+    mode
+        ``"fan_in"``, the number of inputs, or ``"fan_avg"``, the mean of inputs and units.
+    distribution
+        ``"uniform"`` or ``"normal"``.
+    """
+
+    scale: float = 1.0
+    mode: str = "fan_in"
+    distribution: str = "uniform"
+
+    def validate(self) -> None:
+        check_number("scale", self.scale, "(0, inf)")
+        check_choice("mode", self.mode, "fan_in", "fan_avg")
+        check_choice("distribution", self.distribution, "uniform", "normal")
+
+    def draw(self, n_inputs: int, units: int, rng: np.random.Generator) -> Array:
+        fan = n_inputs if self.mode == "fan_in" else (n_inputs + units) / 2
+        deviation = math.sqrt(self.scale / max(fan, 1))
+        if self.distribution == "normal":
+            return rng.normal(0, deviation, (n_inputs, units))
+        bound = math.sqrt(3) * deviation
+        return rng.uniform(-bound, bound, (n_inputs, units))
+
+
+_FAMILIES = {"glorot": (1.0, "fan_avg"), "he": (2.0, "fan_in"), "lecun": (1.0, "fan_in")}
+
+registry: Registry[Initializer] = Registry(
+    "initializer",
+    Initializer,
+    {
+        f"{family}_{distribution}": VarianceScaling(scale, mode, distribution)
+        for family, (scale, mode) in _FAMILIES.items()
+        for distribution in ("uniform", "normal")
+    },
+)

@@ -1,0 +1,243 @@
+"""Optimizers. The rate is not theirs: it comes from ``learning_rate`` and its schedule."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, TypeAlias
+
+import numpy as np
+
+from ._arrays import Array, constants
+from ._checks import check_choice, check_count, check_number
+from ._plugin import Plugin
+from ._registry import Registry
+
+__all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "registry"]
+
+#: Takes the rate and the number of this step, counted from 1.
+Update: TypeAlias = Callable[[float, int], None]
+
+
+class Optimizer(Plugin):
+    """Base class of optimizers: write `bind`.
+
+    The engine applies three settings itself, to any optimizer that has them.
+
+    Attributes
+    ----------
+    clip_value
+        Each element of the gradient is clipped to this size.
+    clip_norm
+        Then the whole gradient is scaled down to this Euclidean norm.
+    weight_decay
+        Each step multiplies the `Dense` matrices, but no bias, by ``1 - rate * weight_decay``.
+    """
+
+    #: How many arrays of state, each shaped like the weights and first zero, `bind` is given.
+    n_moments: ClassVar[int] = 0
+    #: The peak rate for ``learning_rate_init="auto"``, before it is adapted to the data.
+    default_rate: ClassVar[float] = 0.02
+    #: Whether each weight's update depends on that weight alone. If so, `bind` may be given any
+    #: part of the weights: cache-sized pieces, or the rows that a sparse batch touches.
+    elementwise: ClassVar[bool] = False
+
+    clip_value: float | None = None
+    clip_norm: float | None = None
+    weight_decay: float = 0.0
+
+    def validate(self) -> None:
+        for name in ("clip_value", "clip_norm"):
+            if getattr(self, name) is not None:
+                check_number(name, getattr(self, name), "(0, inf)")
+        check_number("weight_decay", self.weight_decay, "[0, inf)")
+
+    def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
+        """Return ``update(rate, step)``, which changes ``weights`` and ``moments`` in place.
+
+        The arrays are flat, and ``gradient`` may be overwritten. ``step`` counts from 1.
+        """
+        raise NotImplementedError
+
+
+@dataclass(repr=False, eq=False)
+class SGD(Optimizer):
+    """Gradient descent: ``v = momentum * v - rate * g``, then ``w += v``.
+
+    The defaults are MLPClassifier's. ``SGD(momentum=0)`` is plain gradient descent. With
+    ``nesterov``, the step is ``momentum * v - rate * g`` (Sutskever et al., 2013).
+    """
+
+    momentum: float = 0.9
+    nesterov: bool = True
+    clip_value: float | None = None
+    clip_norm: float | None = None
+    n_moments = 1
+    default_rate = 0.1
+    elementwise = True
+
+    def validate(self) -> None:
+        super().validate()
+        check_number("momentum", self.momentum, "[0, 1]")
+        check_choice("nesterov", self.nesterov, True, False)
+
+    def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
+        (velocity,), (momentum,) = moments, constants(weights, self.momentum)
+
+        def update(rate: float, step: int) -> None:
+            np.multiply(gradient, rate, gradient)
+            if self.nesterov or not self.momentum:
+                np.subtract(weights, gradient, weights)
+            if self.momentum:
+                np.multiply(velocity, momentum, velocity)
+                np.subtract(velocity, gradient, velocity)
+                move = np.multiply(velocity, momentum, gradient) if self.nesterov else velocity
+                np.add(weights, move, weights)
+
+        return update
+
+
+def _bind_adaptive_step(
+    weights: Array, gradient: Array, squares: Array, decay: float, epsilon: float
+) -> Callable[[Array, float], None]:
+    """Return a step along a direction, divided by the root of the decayed sum of squares."""
+    keep, floor = constants(weights, decay, epsilon)
+    work = np.empty_like(gradient)
+
+    def step(direction: Array, size: float) -> None:
+        out = work if direction is gradient else gradient
+        np.square(gradient, out)
+        np.multiply(squares, keep, squares)
+        np.add(squares, out, squares)
+        np.sqrt(squares, out)
+        np.add(out, floor, out)
+        np.divide(direction, out, out)
+        np.multiply(out, size, out)
+        np.subtract(weights, out, weights)
+
+    return step
+
+
+@dataclass(repr=False, eq=False)
+class Adam(Optimizer):
+    """Adam (Kingma and Ba, 2015), step for step as in MLPClassifier.
+
+    ``beta_1`` and ``beta_2`` are the decays of the gradient's mean and of its mean square.
+    ``epsilon`` is added to the root of the latter.
+    """
+
+    beta_1: float = 0.9
+    beta_2: float = 0.999
+    epsilon: float = 1e-8
+    clip_value: float | None = None
+    clip_norm: float | None = None
+    n_moments = 2
+    elementwise = True
+
+    def validate(self) -> None:
+        super().validate()
+        check_number("beta_1", self.beta_1, "[0, 1)")
+        check_number("beta_2", self.beta_2, "[0, 1)")
+        check_number("epsilon", self.epsilon, "(0, inf)")
+
+    def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
+        # The moments are kept as decayed sums, not means, which saves two passes a step.
+        total, squares = moments
+        beta_1, beta_2 = float(self.beta_1), float(self.beta_2)
+        root = math.sqrt(1 - beta_2)
+        (keep,) = constants(weights, beta_1)
+        move = _bind_adaptive_step(weights, gradient, squares, beta_2, self.epsilon / root)
+
+        def update(rate: float, step: int) -> None:
+            np.multiply(total, keep, total)
+            np.add(total, gradient, total)
+            correction = math.sqrt(1 - beta_2**step) / (1 - beta_1**step)
+            move(total, rate * correction * (1 - beta_1) / root)
+
+        return update
+
+
+@dataclass(repr=False, eq=False)
+class AdamW(Adam):
+    """Adam with ``weight_decay`` applied apart from the gradient (Loshchilov and Hutter, 2019)."""
+
+    weight_decay: float = 0.01
+
+
+@dataclass(repr=False, eq=False)
+class RMSprop(Optimizer):
+    """``v = rho * v + (1 - rho) * g^2``, then ``w -= rate * g / (sqrt(v) + epsilon)``."""
+
+    rho: float = 0.9
+    epsilon: float = 1e-7
+    clip_value: float | None = None
+    clip_norm: float | None = None
+    n_moments = 1
+    default_rate = 0.01
+    elementwise = True
+
+    def validate(self) -> None:
+        super().validate()
+        check_number("rho", self.rho, "[0, 1)")
+        check_number("epsilon", self.epsilon, "(0, inf)")
+
+    def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
+        root = math.sqrt(1 - self.rho)
+        move = _bind_adaptive_step(weights, gradient, moments[0], self.rho, self.epsilon / root)
+        return lambda rate, step: move(gradient, rate / root)
+
+
+@dataclass(repr=False, eq=False)
+class Adagrad(Optimizer):
+    """``v += g^2``, then ``w -= rate * g / (sqrt(v) + epsilon)`` (Duchi et al., 2011)."""
+
+    epsilon: float = 1e-7
+    clip_value: float | None = None
+    clip_norm: float | None = None
+    n_moments = 1
+    default_rate = 0.15
+    elementwise = True
+
+    def validate(self) -> None:
+        super().validate()
+        check_number("epsilon", self.epsilon, "(0, inf)")
+
+    def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
+        move = _bind_adaptive_step(weights, gradient, moments[0], 1, self.epsilon)
+        return lambda rate, step: move(gradient, rate)
+
+
+@dataclass(repr=False, eq=False)
+class LBFGS(Optimizer):
+    """SciPy's L-BFGS on the gradient of all training rows. An epoch is one iteration.
+
+    It has no rate, batch size or ``partial_fit``, and cannot be used with noise or dropout.
+
+    Parameters
+    ----------
+    max_fun
+        The most evaluations of the loss.
+    memory
+        The number of past steps from which the curvature is estimated.
+    """
+
+    max_fun: int = 15000
+    memory: int = 10
+
+    def validate(self) -> None:
+        check_count("max_fun", self.max_fun)
+        check_count("memory", self.memory)
+
+
+registry: Registry[Optimizer] = Registry(
+    "optimizer",
+    Optimizer,
+    {
+        "adagrad": Adagrad(),
+        "adam": Adam(),
+        "adamw": AdamW(),
+        "auto": AdamW(beta_1=0.8, beta_2=0.95, weight_decay=0.05),
+        "lbfgs": LBFGS(),
+        "rmsprop": RMSprop(),
+        "sgd": SGD(),
+    },
+)
