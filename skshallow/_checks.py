@@ -10,9 +10,9 @@ import numpy as np
 def check_number(name: str, value: Any, interval: str, *, integer: bool = False) -> None:
     """Require a number in an interval that is written like ``"[0, 1)"``."""
     low, high = (float(end) for end in interval[1:-1].split(","))
+    numeric = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
     if (
-        isinstance(value, Integral if integer else Real)
-        and not isinstance(value, bool)
+        numeric
         and (low <= value if interval[0] == "[" else low < value)
         and (value <= high if interval[-1] == "]" else value < high)
     ):

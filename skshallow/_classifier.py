@@ -24,6 +24,7 @@ from ._settings import Settings, resolve_settings
 from ._streaming import Stream
 from ._tables import as_table
 from .activations import ActivationFunction
+from .initializers import Initializer
 from .layers import Layer
 from .losses import Loss
 from .optimizers import LBFGS, Optimizer
@@ -56,6 +57,9 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         The dropout rate after each hidden layer.
     layers
         The hidden stack, in place of the three parameters above. The output layer is added.
+    initializer
+        The initializer of each Dense layer that names none. ``"auto"`` suits it to the
+        activation and, behind the preprocessing, starts the first and last layer small.
     solver
         ``"auto"`` (AdamW), ``"adam"``, ``"adamw"``, ``"sgd"``, ``"rmsprop"``, ``"adagrad"``,
         ``"lbfgs"``, another registered name, or an optimizer.
@@ -124,6 +128,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
 
     named: ClassVar[Mapping[str, str]] = {
         "activation": "activation",
+        "initializer": "initializer",
         "solver": "optimizer",
         "learning_rate": "schedule",
         "loss": "loss",
@@ -141,6 +146,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         *,
         dropout: float = 0.0,
         layers: Sequence[Layer] | None = None,
+        initializer: str | Initializer = "auto",
         solver: str | Optimizer = "auto",
         learning_rate: str | Schedule = "auto",
         learning_rate_init: float | Auto = "auto",
@@ -171,6 +177,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         self.activation = activation
         self.dropout = dropout
         self.layers = layers
+        self.initializer = initializer
         self.solver = solver
         self.learning_rate = learning_rate
         self.learning_rate_init = learning_rate_init
@@ -259,7 +266,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         fitted, stream = self.__sklearn_is_fitted__(), self._stream
         table = checked_table(self, X) if fitted else as_table(X)
         data = Data.of(table, y, sample_weight)
-        if stream is not None and stream.serves(vars(self)):
+        if stream is not None and stream.serves(self.__dict__):
             try:
                 stream.train(data, classes)
             finally:
@@ -310,7 +317,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         nested = any(name.startswith("preprocessing__") for name in params)
         if nested and is_auto(params.get("preprocessing", self.preprocessing)):
             params["preprocessing"] = TableEncoder()
-        vars(self).pop("_stream", None)
+        self.__dict__.pop("_stream", None)
         return super().set_params(**params)
 
     def _settings(self) -> Settings:
@@ -330,7 +337,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         """Return a picklable function that makes a fitted, single-net twin from a Model."""
         twin = type(self).__new__(type(self))
         carried = {**self._carried, **registered()}
-        vars(twin).update(self.get_params(deep=False), n_estimators=1, _carried=carried)
+        twin.__dict__.update(self.get_params(deep=False), n_estimators=1, _carried=carried)
         keep_record(twin, record)
         return partial(_published, twin)
 
@@ -363,7 +370,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
 
 def _published(template: ShallowNetClassifier, model: Model | None) -> Any:
     twin = type(template).__new__(type(template))
-    vars(twin).update(vars(template))
+    twin.__dict__.update(vars(template))
     if model is not None:
         twin._adopt(model)
     return twin

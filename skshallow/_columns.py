@@ -22,7 +22,7 @@ def column_record(table: Table) -> dict[str, Any]:
         raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop them.")
     blank = _Blank()
     validate_data(blank, table.native, skip_check_array=True)
-    return vars(blank)
+    return dict(vars(blank))
 
 
 def record_of(estimator: Any) -> dict[str, Any]:

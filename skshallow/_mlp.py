@@ -11,6 +11,7 @@ from ._fitting import member_seeds, new_model
 from ._model import Model
 from ._settings import Settings
 from ._targets import Labels, Tally
+from .initializers import VarianceScaling
 from .optimizers import LBFGS, SGD, Adam
 from .schedules import InverseScaling
 
@@ -83,6 +84,9 @@ def params_of(mlp: Any) -> dict[str, Any]:
         "early_stopping": stops_early,
         "validation_fraction": mlp.validation_fraction or "auto",
         "scoring": "accuracy" if stops_early else "loss",
+        "initializer": VarianceScaling(1 / 3, "fan_avg")
+        if mlp.activation == "logistic"
+        else "glorot_uniform",
         "loss": "cross_entropy",
         "preprocessing": None,
         "calibration": False,

@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike
 
 from ._arrays import Array, Matrix, Step, aligned, rows_within, slices
 from ._sparse_input import SparseInput, suits_sparse_product
-from .layers import Buffers, Dense, Layer
+from .layers import Activation, Buffers, Dense, Layer
 
 #: For each layer, the shapes of its arrays.
 Shapes: TypeAlias = list[list[tuple[int, ...]]]
@@ -152,10 +152,8 @@ class Workspace:
         sparse: SparseInput | None = None,
     ) -> None:
         dtype, training = network.values.dtype, gradient is not None
-        # Only training repeats often enough to repay the alignment.
-        allocate = aligned if training else np.empty
         self.sparse = sparse
-        self.input = allocate((n_rows, 1 if sparse else network.widths[0] + 1), dtype)
+        self.input = aligned((n_rows, 1 if sparse else network.widths[0] + 1), dtype)
         self.input[:, -1] = 1
         self.features = x = self.input[:, :-1]
         self.outputs: list[Array] = []
@@ -173,10 +171,12 @@ class Workspace:
                     continue
                 if index == len(network.layers) - 1:
                     # Logits are stored class by class, which makes the softmax fast.
-                    out, d_out = allocate(shape[::-1], dtype).T, allocate(shape[::-1], dtype).T
+                    out, d_out = aligned(shape[::-1], dtype).T, aligned(shape[::-1], dtype).T
+                elif part is not layer and isinstance(part, Activation) and part.overwrites_input:
+                    out, d_out = x, d_x
                 else:
-                    out = allocate(shape, dtype)
-                    d_out = d_x if part.in_place else allocate(shape, dtype)
+                    out = aligned(shape, dtype)
+                    d_out = d_x if part.in_place else aligned(shape, dtype)
                 io = Buffers(
                     x, out, d_out, d_x, weights, d_weights, statistics, training, needs_d_x, rng
                 )
@@ -184,8 +184,8 @@ class Workspace:
                 if first_dense and len(weights) == 2 and not sparse:
                     # b follows W in the flat vector, so the column of ones adds it for free.
                     size = weights[0].size + shape[1]
-                    both = network.values[:size], flat_gradient[:size]
-                    io.folded = self.input, *(flat.reshape(-1, shape[1]) for flat in both)
+                    both = network.values[:size].reshape(-1, shape[1])
+                    io.folded = self.input, both, flat_gradient[:size].reshape(both.shape)
                 forward, backward = (sparse if first_dense and sparse else part).bind(io)
                 self._forward.append(forward)
                 needs_d_x = needs_d_x or bool(weights)
@@ -222,7 +222,11 @@ class Evaluator:
     def _batches(self, matrix: Matrix, sparse: bool) -> Iterator[slice]:
         widths = self.network.widths
         size = max(64, min(2048, rows_within(2**15, max(widths[1:]))))
-        return slices(matrix.shape[0], size if sparse else min(size, rows_within(2**20, widths[0])))
+        # Up to a million multiplications, OpenBLAS has a faster kernel that packs nothing.
+        small = rows_within(10**6, (widths[0] + 1) * widths[1]) // 16 * 16
+        if not sparse:
+            size = min(size, small if small >= 64 else rows_within(2**20, widths[0]))
+        return slices(matrix.shape[0], size)
 
     def __call__(self, matrix: Matrix, layer: int = -1) -> Array:
         """Return a layer's output for these rows; by default, the logits."""

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logsumexp
+from scipy.special import logsumexp
 
 from ._arrays import Array, Matrix, rows_within, slices
 from ._links import log_probabilities, training_probabilities
 from ._model import Model
 from ._network import Evaluator, Network
+from ._sparse_encoding import SparseEncoding
 from ._tables import Table
-from ._threads import threads_for
+from ._threads import NEVER_THREADED, threads_for
+
+_SAFE_LOGIT = 1e30
 
 
 class Predictor:
@@ -21,6 +24,12 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self._model, self._labels = model, model.labels
         self._n_weights = model.members[0].network.n_weights
+        self._is_small = (
+            len(model.members) == 1
+            and self._n_weights <= NEVER_THREADED
+            and len(model.labels.classes) <= 64
+            and not (model.labels.multilabel or isinstance(model.encoding, SparseEncoding))
+        )
         self.forget()
 
     def forget(self) -> None:
@@ -61,8 +70,34 @@ class Predictor:
         self._idle[dtype].append(evaluators)
         return result
 
+    def _row_logits(self, table: Table) -> list[float]:
+        """The short path for one row: the same checks, but no chunks, and plain floats."""
+        dtype, encoding = table.precision, self._model.encoding
+        row = encoding.apply(encoding.read(table), dtype, table)
+        evaluators = self._take(dtype)
+        work = evaluators[0].workspace(1)
+        work.features[...] = row
+        with np.errstate(all="ignore"):
+            work.forward()
+        (logits,) = work.logits.tolist()
+        self._idle[dtype].append(evaluators)
+        if not sum(map(abs, logits)) < _SAFE_LOGIT:
+            _finite(np.array(logits, dtype))
+        return [logit * self._sharpness[0] for logit in logits]
+
+    def _takes_short_path(self, table: Table) -> bool:
+        return table.n_rows == 1 and self._is_small and not hasattr(table.matrix, "indptr")
+
     def probabilities(self, table: Table) -> Array:
-        return self._map(table, self._probabilities)
+        if not self._takes_short_path(table):
+            return self._map(table, self._probabilities)
+        logits = self._row_logits(table)
+        if len(logits) == 1:
+            logits.insert(0, 0.0)
+        top = max(logits)
+        powers = [math.exp(logit - top) for logit in logits]
+        total = sum(powers)
+        return np.array([[power / total for power in powers]], table.precision)
 
     def log_probabilities(self, table: Table) -> Array:
         return self._map(table, lambda logits: self._mean_log(self._both_classes(logits)))
@@ -73,6 +108,8 @@ class Predictor:
 
     def classes(self, table: Table) -> Array:
         labels = self._labels
+        if self._takes_short_path(table):
+            return labels.decode(labels.choose(np.array([self._row_logits(table)])))
         return self._map(table, lambda logits: labels.decode(labels.choose(self._scores(logits))))
 
     def hidden(self, table: Table, layer: int) -> Array:
@@ -94,8 +131,10 @@ class Predictor:
             if self._labels.softmax:
                 training_probabilities(part, part, True)
             else:
-                expit(part, part)
-        mean: Array = parts[0] if len(parts) == 1 else sum(parts) / len(parts)
+                # 1 / (1 + exp(-z)) is exact for small probabilities too, unlike the tanh form.
+                np.exp(np.negative(part, part), part)
+                np.reciprocal(np.add(part, 1, part), part)
+        mean: Array = parts[0] if len(parts) == 1 else np.mean(parts, 0)
         return mean
 
     def _mean_log(self, logits: list[Array]) -> Array:

@@ -74,8 +74,10 @@ def layer_stack(
         if not isinstance(layer, Dense) or layer.initializer is not None:
             continue
         activation = layer.activation
-        # Small first weights, which the known scale of preprocessed input allows, generalise best.
-        if settings.encoder is not None and layer is layers[0]:
+        if settings.initializer is not None:
+            layer.initializer = settings.initializer
+        elif settings.encoder is not None and layer is layers[0]:
+            # Small first weights, which the known scale of the input allows, generalise best.
             scale = FIRST_SPREAD**2 * encoding.width / encoding.active_columns
             layer.initializer = VarianceScaling(scale)
         elif settings.encoder is not None and layer is layers[-1]:

@@ -15,6 +15,7 @@ from ._code import opened
 from ._registry import Resolver
 from .activations import ActivationFunction
 from .callbacks import Callback, EarlyStopping
+from .initializers import Initializer
 from .layers import Dense, Dropout, GaussianNoise, Layer
 from .losses import Loss
 from .optimizers import LBFGS, Optimizer
@@ -50,6 +51,7 @@ class Settings:
     params: dict[str, Any]
     hidden: list[Layer] | None
     activation: ActivationFunction
+    initializer: Initializer | None
     optimizer: Optimizer
     schedule: Schedule
     loss: Loss
@@ -115,6 +117,7 @@ def resolve_settings(params: dict[str, Any], resolve: Resolver) -> Settings:
         params,
         hidden,
         activation,
+        None if is_auto(params["initializer"]) else plugin("initializer", "initializer"),
         optimizer,
         plugin("schedule", "learning_rate"),
         plugin("loss", "loss"),

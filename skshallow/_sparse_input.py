@@ -21,7 +21,8 @@ class SparseInput:
 
     def __init__(self, touched_only: bool = False) -> None:
         self.touched_only = touched_only
-        self.touched = self.d_rows = np.empty(0)
+        self.touched: Array = np.empty(0, np.intp)
+        self.d_rows: Array = np.empty(0)
 
     def load(self, matrix: Matrix, rows: slice) -> None:
         # Slicing the three arrays is several times as fast as SciPy's indexing.

@@ -26,6 +26,8 @@ class Table:
 
     #: The whole table as one array or CSR matrix of numbers, where it is one.
     matrix: Any = None
+    #: The precision in which these rows are predicted.
+    precision: type[np.floating[Any]] = np.float64
 
     def __init__(self, native: Any, names: list[Any] | None = None) -> None:
         self.native = native
@@ -37,11 +39,6 @@ class Table:
     def label(self, column: int) -> str:
         """Name a column for a message."""
         return f"Column {self.names[column] if self.names else int(column)!r}"
-
-    @property
-    def precision(self) -> type[np.floating[Any]]:
-        """The precision in which these rows are predicted."""
-        return np.float32 if getattr(self.matrix, "dtype", None) == np.float32 else np.float64
 
     def gather(self, results: Iterable[Array]) -> Array:
         """Join the results for successive rows, without holding them all twice."""
@@ -90,6 +87,8 @@ class ArrayTable(Table):
         super().__init__(native, names)
         if native.dtype.kind in "fiub":
             self.matrix = native
+            if native.dtype.char == "f":
+                self.precision = np.float32
 
     def kinds(self) -> list[Kind]:
         if self.matrix is not None:
@@ -213,7 +212,7 @@ def as_table(X: Any) -> Table:
     elif isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, or feed its parts to partial_fit.")
     elif isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64 if X.dtype.kind in "fiub" else object).filled(np.nan)
+        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     elif isinstance(X, list | tuple):
         # NumPy would turn the numbers beside a string into strings too.
         X = array if (array := np.asarray(X)).dtype.kind not in "US" else np.array(X, object)

@@ -128,7 +128,7 @@ class Labels:
         """Return the codes that logits or log-odds predict."""
         if self.softmax:
             return np.asarray(scores.argmax(1))
-        return ((scores if self.multilabel else scores[:, 0]) > 0).view(np.uint8)
+        return np.asarray((scores if self.multilabel else scores[:, 0]) > 0).view(np.uint8)
 
     def totals(self, codes: Array, weights: Array | None) -> Array:
         """Return the weight of each class or label."""

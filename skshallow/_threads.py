@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 # In multiplications per batch. Below the first, BLAS starts no thread by itself; above the
 # second, threads pay.
-_NEVER_THREADED, _WORTH_THREADS = 60_000, 30_000_000
+NEVER_THREADED, _WORTH_THREADS = 60_000, 30_000_000
 
 
 @cache
@@ -51,6 +51,6 @@ _UNLIMITED = nullcontext()
 
 def threads_for(multiplications: int, repeated: bool = False) -> AbstractContextManager[None]:
     """Return the thread limit that suits a batch of this much work, or many such batches."""
-    if multiplications >= _WORTH_THREADS or (multiplications <= _NEVER_THREADED and not repeated):
+    if multiplications >= _WORTH_THREADS or (multiplications <= NEVER_THREADED and not repeated):
         return _UNLIMITED
     return ONE_THREAD

@@ -47,6 +47,8 @@ class ActivationFunction(Plugin):
 
     #: The initializer of a `Dense` layer that has this activation and names none.
     initializer: ClassVar[str] = "glorot_uniform"
+    #: Whether `bind` also works when ``z`` and ``out`` are one array, which spares the cache.
+    overwrites_input: ClassVar[bool] = False
 
     def function(self, z: Array) -> Array:
         """Return the activation of each element."""
@@ -121,6 +123,8 @@ class Identity(InPlaceActivation):
 class Logistic(InPlaceActivation):
     """``1 / (1 + exp(-z))``. Named ``"logistic"`` or ``"sigmoid"``."""
 
+    overwrites_input = True
+
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
         (one,), rest = constants(z, 1), scratch(z)
 
@@ -134,6 +138,8 @@ class Logistic(InPlaceActivation):
 
 class Tanh(InPlaceActivation):
     """``tanh(z)``."""
+
+    overwrites_input = True
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
         (one,), slope = constants(z, 1), scratch(z)
@@ -149,14 +155,18 @@ class Tanh(InPlaceActivation):
 class ReLU(InPlaceActivation):
     """``max(z, 0)``."""
 
+    overwrites_input = True
     initializer = "he_uniform"
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
-        (zero,), positive = constants(z, 0), np.empty(z.shape, bool)
+        # On the raw bits, the sign of `out` is the 0/1 slope, and multiplying by it keeps or
+        # zeroes the gradient. That takes half the time of a boolean mask, which NumPy must cast.
+        bits = np.dtype(f"u{z.itemsize}")
+        out_bits, gradient_bits, slope = out.view(bits), gradient.view(bits), scratch(z).view(bits)
 
         def backward() -> None:
-            np.greater(z, zero, positive)
-            np.multiply(gradient, positive, gradient)
+            np.sign(out_bits, slope)
+            np.multiply(gradient_bits, slope, gradient_bits)
 
         # maximum is vectorised against an array, but not against a scalar.
         return partial(np.maximum, z, scratch(z), out=out), backward

@@ -179,6 +179,10 @@ class Activation(Layer):
         if self.activation is None:
             raise ValueError("An Activation layer needs an activation; got None.")
 
+    @property
+    def overwrites_input(self) -> bool:
+        return isinstance(self.activation, ActivationFunction) and self.activation.overwrites_input
+
     def bind(self, io: Buffers) -> tuple[Step, Step]:
         assert isinstance(self.activation, ActivationFunction)
         return self.activation.bind(io.x, io.out, io.d_out)
