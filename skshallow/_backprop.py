@@ -1,10 +1,8 @@
 """A pass over rows, batch by batch: forward, loss, backward."""
 
-from collections.abc import Callable
-
 import numpy as np
 
-from ._arrays import Array, aligned, rows_within, slices
+from ._arrays import Array, Step, aligned, rows_within, slices
 from ._examples import Examples
 from ._network import Network, Workspace
 from ._sparse_input import WIDE, SparseInput
@@ -44,7 +42,7 @@ class Backprop:
         work: Workspace,
         divisor: float,
         prior: Array,
-        after_batch: Callable[[], None],
+        after_batch: Step,
     ) -> float:
         """Go through whole batches of rows, and return the sum of their weighted losses.
 

@@ -28,6 +28,12 @@ def _counted(table: Table, column: int, rows: Array | None) -> Counter[Cell]:
     return counted
 
 
+def _padded(cells: list[Any], levels: list[Cell]) -> list[str]:
+    texts = {str(cell) for cell in cells if isinstance(cell, str) and cell != cell.strip()}
+    known = set(levels)
+    return sorted(text for text in texts if plain(text) in known)[: 4 * len(known)]
+
+
 def _by_value(level: Cell) -> tuple[int, Any]:
     return (2, 0) if level is None else (isinstance(level, str), level)
 
@@ -37,13 +43,15 @@ class Levels:
     """One column's levels. Missing is a level too, None.
 
     ``slots`` is the number of outputs, more than the levels where a stream may bring new ones.
-    ``complete`` says that no level of the training rows was dropped.
+    ``complete`` says that no level of the training rows was dropped. ``padded`` are the levels'
+    spellings with outer blanks, which an ONNX graph cannot strip.
     """
 
     column: int
     values: list[Cell]
     slots: int
     complete: bool
+    padded: list[str]
 
     @cached_property
     def _positions(self) -> dict[Cell, int]:
@@ -94,14 +102,15 @@ class CategoryEncoding:
             kept = sorted((level for level, n in counts.items() if n >= least), key=_by_value)
             if len(kept) > most:
                 kept = sorted(sorted(kept, key=lambda level: -counts[level])[:most], key=_by_value)
-            levels.append(Levels(column, kept, max(1, len(kept)), len(kept) == len(counts)))
+            padded = _padded(table.distinct(column)[1], kept)
+            levels.append(Levels(column, kept, max(1, len(kept)), len(kept) == len(counts), padded))
             total = counts.total()
             mean += [counts[level] / total for level in kept] or [0]
         return cls(levels, np.array(mean, np.float32), [])
 
     def with_room(self, text_only: list[int], max_levels: int) -> Self:
         """Return the start of a stream: uncentred, with spare outputs for later levels."""
-        levels = [*self.levels, *(Levels(column, [], 0, True) for column in text_only)]
+        levels = [*self.levels, *(Levels(column, [], 0, True, []) for column in text_only)]
         most = min(max_levels, MAX_TOTAL_LEVELS // max(1, len(levels)))
         levels = [
             replace(one, slots=max(1, one.slots, min(most, max(_STREAM_SLOTS, 2 * one.slots))))
@@ -123,7 +132,9 @@ class CategoryEncoding:
             if new and (one.complete or len(one.values) < one.slots):
                 values = [*one.values, *sorted(new, key=_by_value)]
                 complete = one.complete and len(values) <= one.slots
-                one = Levels(one.column, values[: one.slots], one.slots, complete)
+                del values[one.slots :]
+                padded = _padded([*one.padded, *table.distinct(one.column)[1]], values)
+                one = Levels(one.column, values, one.slots, complete, padded)
             levels.append(one)
         return replace(self, levels=levels) if levels != self.levels else self
 

@@ -20,6 +20,12 @@ def _holds_code(payload: bytes) -> bool:
     return b"cloudpickle" in payload
 
 
+def _label_of(value: Any) -> str:
+    return str(
+        getattr(value, "label", None) or getattr(value, "__qualname__", type(value).__qualname__)
+    )
+
+
 class Sealed:
     """A user's object in a saved state: live, pickled, or lost because it cannot be pickled.
 
@@ -29,7 +35,7 @@ class Sealed:
     def __init__(self, value: Any, essential: bool = False, label: str | None = None) -> None:
         self._value = value
         self._essential = essential
-        self._label = label or getattr(value, "__qualname__", type(value).__qualname__)
+        self._label = label or _label_of(value)
         self._payload: bytes | None = None
         self._python = _PYTHON
 

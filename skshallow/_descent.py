@@ -1,6 +1,7 @@
 """The two ways downhill: epochs of minibatch steps, and SciPy's L-BFGS."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,12 @@ from ._arrays import Array, aligned, rows_within
 from ._backprop import Backprop, batch_runs
 from ._examples import Examples
 from ._model import Member, Momentum
+from ._network import Network
 from ._recipe import Plan
 from ._sparse_input import SparseInput
 from ._updates import SHRINK_EVERY, ColumnShrinker, Penalty, TouchedRowsUpdater, Updater
 from .layers import Dense
+from .losses import Loss
 from .optimizers import LBFGS
 from .schedules import Clock, Schedule
 
@@ -96,6 +99,46 @@ class Minibatches:
             self._shrinker.shrink(SHRINK_EVERY * rate * self.plan.shrinkage)
 
 
+class Objective:
+    """The penalised mean loss of all rows and its gradient, as a function of the flat weights."""
+
+    def __init__(
+        self,
+        network: Network,
+        loss: Loss,
+        alpha: float,
+        examples: Examples,
+        rows: Array,
+        mean_weight: float,
+        prior: Array,
+        seed: int,
+    ) -> None:
+        self._weights, self._examples, self._prior = network.weights, examples, prior
+        self._divisor = len(rows) * mean_weight
+        self._strength = alpha / self._divisor
+        self._rng = np.random.default_rng([seed, 2])
+        if network.n_weights < len(network.values):  # batch statistics need mixed chunks
+            rows = self._rng.permutation(rows)
+        self._noise = self._rng.bit_generator.state
+        self._backprop = Backprop(network, loss, self._rng)
+        self._total = np.zeros_like(self._weights)
+        self._penalty = Penalty(self._weights, self._total, network.kernels)
+        # Chunks that stay in the cache, yet are large enough to outweigh summing their gradients.
+        chunk = max(256, rows_within(2**15, max(network.widths[1:])), network.widths[0] // 4)
+        self._runs = [(rows[part], size) for part, size in batch_runs(len(rows), chunk, True)]
+
+    def __call__(self, point: Array) -> tuple[float, Array]:
+        self._weights[...], self._total[...] = point, 0
+        self._rng.bit_generator.state = self._noise  # the same noise at every point
+        examples, total, loss = self._examples, self._total, 0.0
+        add_chunk = partial(np.add, total, self._backprop.gradient, total)
+        for rows, size in self._runs:
+            work = self._backprop.workspace(examples, size)
+            loss += self._backprop.run(examples, rows, work, self._divisor, self._prior, add_chunk)
+        self._penalty.add_gradient(self._strength)
+        return loss / self._divisor + self._penalty.value(self._strength), total.astype(np.float64)
+
+
 def run_lbfgs(
     member: Member,
     plan: Plan,
@@ -108,27 +151,8 @@ def run_lbfgs(
 ) -> None:
     """Minimise the loss of all rows. ``end_epoch`` gets each iteration's, and may ask to stop."""
     assert isinstance(plan.optimizer, LBFGS)
-    network = member.network
-    weights, divisor = network.weights, len(rows) * mean_weight
-    backprop = Backprop(network, plan.loss, np.random.default_rng([member.seed, 2]))
-    total = np.zeros_like(weights)
-    penalty = Penalty(weights, total, network.kernels)
-    # The gradient is summed over chunks that stay in the cache, large enough to outweigh the sum.
-    chunk = max(256, rows_within(2**15, max(network.widths[1:])), network.widths[0] // 4)
-    if network.n_weights < len(network.values):  # batch statistics need mixed chunks
-        rows = np.random.default_rng([member.seed, 2]).permutation(rows)
-
-    def add_chunk() -> None:
-        np.add(total, backprop.gradient, total)
-
-    def objective(point: Array) -> tuple[float, Array]:
-        weights[...], total[...] = point, 0
-        loss = 0.0
-        for part, size in batch_runs(len(rows), chunk, merge_rest=True):
-            work = backprop.workspace(examples, size)
-            loss += backprop.run(examples, rows[part], work, divisor, prior, add_chunk)
-        penalty.add_gradient(plan.alpha / divisor)
-        return loss / divisor + penalty.value(plan.alpha / divisor), total.astype(np.float64)
+    weights, data = member.network.weights, (examples, rows, mean_weight, prior)
+    objective = Objective(member.network, plan.loss, plan.alpha, *data, member.seed)
 
     def after_iteration(intermediate_result: Any) -> None:
         weights[...] = intermediate_result.x

@@ -21,7 +21,7 @@ from ._scale_check import refuse_other_scale
 from ._settings import Settings
 from ._tables import Table
 from ._targets import Labels, Tally, as_labels, as_weights, class_factors, combined
-from ._threads import ONE_THREAD
+from ._threads import one_thread
 from ._training import Job, train
 from .layers import Dense
 from .optimizers import LBFGS
@@ -78,14 +78,12 @@ def new_model(
             f"{len(seeds)} net(s) of widths {widths} would have {size:,} weights; the limit is "
             f"{MAX_WEIGHTS:,}. Use fewer units, columns, classes or estimators."
         )
-    prior = tally.prior(labels)
-    log_prior = np.log(prior / (prior.max() if labels.softmax else 1 - prior))
     members = []
     for seed in seeds:
         rng = np.random.default_rng([seed, 0])
         network = Network.initial(layers, encoding.width, settings.dtype, rng)
         # Starting at the class frequencies spares a rare class thousands of steps.
-        network.weight_views()[-1][1][...] = log_prior
+        network.output_bias[...] = tally.log_prior(labels)
         members.append(Member(network, seed))
     return Model(labels, encoding, members, tally, settings.architecture())
 
@@ -141,7 +139,7 @@ def fit_model(
         model = new_model(settings, labels, encoding, tally, seeds, len(rows))
     else:
         model = replace(earlier, members=[m.copy() for m in earlier.members], tally=tally)
-    with ONE_THREAD:
+    with one_thread():
         examples = Examples(Features(table, model.encoding, settings.dtype), labels, codes, weights)
         own_set = None
         if validation is not None:
@@ -163,7 +161,8 @@ def fit_model(
     if len(jobs) == 1:
         results = [train(jobs[0])]
     else:
-        results = Parallel(n_jobs=params["n_jobs"])(delayed(train)(job) for job in jobs)
+        with one_thread():  # for a threading backend, whose workers finish one by one
+            results = Parallel(n_jobs=params["n_jobs"])(delayed(train)(job) for job in jobs)
     model.members = [member for member, _ in results]
     if not (params["warm_start"] or results[0][1]):
         _warn_if_untrained(model.members[0], plan, prior, labels.softmax, len(rows))

@@ -110,8 +110,11 @@ class Inspection:
 
     @property
     def estimators_(self) -> list[Self]:
-        """A copy of each net of the ensemble, as a fitted classifier of its own."""
-        model, publish = self._fitted(), self._publisher(record_of(self))
+        """A copy of each net of an ensemble, as a fitted classifier of its own."""
+        model = self._fitted()
+        if len(model.members) == 1:  # tools that walk an estimator's parts would never end
+            raise AttributeError("Only an ensemble has estimators_; this is a single net.")
+        publish = self._publisher(record_of(self))
         return [publish_member(publish, model, member.copy()) for member in model.members]
 
     @property
@@ -155,7 +158,7 @@ class Inspection:
         for index, layer in enumerate(network.layers):
             activation = getattr(layer, "activation", None)
             is_output = index == len(network.layers) - 1
-            detail = link if is_output else activation and type(activation).__name__
+            detail = link if is_output else activation and activation.name
             name = type(layer).__name__ + (f" ({detail})" if detail else "")
             count = sum(map(math.prod, network.weight_shapes[index]))
             rows.append((str(index), name, _shape(network, index + 1), f"{count:,}"))

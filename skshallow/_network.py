@@ -103,6 +103,10 @@ class Network:
         """The trained part of ``values``."""
         return self.values[: self.n_weights]
 
+    @property
+    def output_bias(self) -> Array:
+        return self.values[self.n_weights - self.widths[-1] : self.n_weights]
+
     def weight_views(self, flat: Array | None = None) -> list[list[Array]]:
         """Return each layer's weights, or the same views of another flat vector."""
         return _views(self.values if flat is None else flat, self.weight_shapes)

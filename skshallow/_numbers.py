@@ -136,7 +136,7 @@ class NumberEncoding:
         seen = self.seen + counts
         share = 1 / np.maximum(seen, 1)
         # Far values count as merely distant, so that an outlier cannot flatten a column.
-        reach = 6 * self._divisor[:, 0]
+        reach = 6 * self.divisor[:, 0]
         moved = np.where(present, np.minimum(np.maximum(values - self.center, -reach), reach), 0)
         shift = np.add.reduce(moved * share)
         # For a normal distribution, the interquartile range is 1.7 mean deviations.
@@ -155,7 +155,7 @@ class NumberEncoding:
         return np.concatenate([np.arange(len(self.center)), self.binned, self.marked])
 
     @cached_property
-    def _divisor(self) -> Array:
+    def divisor(self) -> Array:
         return _divisor(self.scale)[:, None]
 
     def write(self, values: Array, out: Array) -> None:
@@ -163,7 +163,7 @@ class NumberEncoding:
         n_linear = len(self.center)
         n_ramps = n_linear + len(self.binned)
         scaled = np.subtract(values.T, self.center[:, None], order="C", dtype=np.float64)
-        scaled /= self._divisor
+        scaled /= self.divisor
         missing = np.isnan(scaled)
         np.putmask(scaled, missing, 0)
         squash(scaled)

@@ -1,10 +1,12 @@
 """The saved format: an estimator's attributes as plain data, with a version.
 
 None, numbers, strings, lists and NumPy arrays stand for themselves. Any other value becomes a
-tuple that starts with a tag. Only users' own objects are not plain: see _code.
+tuple that starts with a tag. Only users' own objects are not plain: see _code. Pickles name the
+estimator's class by its module, so ShallowNetClassifier and TableEncoder may not move.
 """
 
 import dataclasses
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path, PurePath
@@ -75,6 +77,10 @@ def _pack(value: Any, essential: bool) -> Any:
         if value.dtype == object:
             return "objects", _pack(value.tolist(), essential)
         return np.asarray(value)
+    if kind is list and len(value) > 8 and all(type(item) is float for item in value):
+        # A long history would outweigh a small net. Byte by byte, its numbers compress well.
+        planes = np.array(value, "<f8").view(np.uint8).reshape(-1, 8).T
+        return "floats", zlib.compress(planes.tobytes())
     if kind is list:
         return [item if type(item) in _PLAIN else _pack(item, essential) for item in value]
     if kind is tuple:
@@ -107,6 +113,9 @@ def _unpack(value: Any, opener: _Opener) -> Any:
             return opener(value)
         case np.ndarray():
             return np.asarray(value)  # a plain view, where joblib has mapped the file
+        case ("floats", compressed):
+            planes = np.frombuffer(zlib.decompress(compressed), np.uint8).reshape(8, -1)
+            return planes.T.ravel().view("<f8").tolist()
         case ("objects", items):
             return np.fromiter(_unpack(items, opener), object, len(items))
         case ("tuple", items):

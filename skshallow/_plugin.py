@@ -9,6 +9,9 @@ from sklearn.base import BaseEstimator
 
 from ._registry import Resolver
 
+#: It stands for a different object in each layer.
+_NO_OBJECT = "initializer", "auto"
+
 
 class Nested(BaseEstimator):  # type: ignore[misc]
     """Takes ``a__b`` parameters through lists (``layers__0__units``) and through names."""
@@ -63,7 +66,7 @@ def _changed(
             changed[name] = value
     for name, settings in nested.items():
         target = changed.get(name, own[name])
-        if name in named and isinstance(target, str):
+        if name in named and isinstance(target, str) and (named[name], target) != _NO_OBJECT:
             target = resolve(named[name], target)
         if isinstance(target, list | tuple):
             items = {str(index): item for index, item in enumerate(target)}

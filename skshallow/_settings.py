@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -136,6 +136,8 @@ def _check_plain(params: Mapping[str, Any]) -> None:
     for name in ("batch_size", "max_iter", "n_iter_no_change"):
         if not is_auto(params[name]) and (name, params[name]) != ("n_iter_no_change", np.inf):
             check_count(name, params[name])
+    if isinstance(params["learning_rate"], Real):
+        raise TypeError("learning_rate is the schedule. Give the number as learning_rate_init.")
     check_number("tol", params["tol"], "[0, inf)")
     check_number("dropout", params["dropout"], "[0, 1)")
     check_number("n_estimators", params["n_estimators"], f"[1, {MAX_ESTIMATORS}]", integer=True)

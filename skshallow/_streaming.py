@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _recipe
+from ._checks import is_auto
 from ._descent import Minibatches
 from ._examples import Examples, Features, weighted_rows
 from ._fitting import (
@@ -74,7 +75,11 @@ class Stream:
         network, prior = model.members[0].network, tally.prior(labels)
         shuffle = settings.params["shuffle"]
         backups = [member.network.values.copy() for member in model.members]
-        was = model.encoding, model.tally
+        was, shift = (model.encoding, model.tally), None
+        if is_auto(settings.params["solver"]):
+            # The first batch says little about the class frequencies, and steps would take long
+            # to mend that. So the output bias follows the running frequencies.
+            shift = tally.log_prior(labels) - model.tally.log_prior(labels)
         try:
             with threads_for(network.n_weights * min(len(rows), 256)), np.errstate(all="ignore"):
                 examples = Examples(
@@ -83,6 +88,8 @@ class Stream:
                 model.encoding, model.tally = encoding, tally
                 for run in self._runs:
                     assert run.descent is not None
+                    if shift is not None:
+                        run.member.network.output_bias[...] += shift
                     loss = run.descent.epoch(examples, rows, shuffle, tally.mean_weight, prior)
                     _forget_old(run.member)
                     run.end_epoch(loss)

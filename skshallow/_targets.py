@@ -121,7 +121,8 @@ class Labels:
     def targets(self, codes: Array, dtype: DTypeLike) -> Array:
         """Return the 0/1 targets, rows x outputs, stored output by output like the logits."""
         if self.softmax:
-            return (np.arange(self.n_outputs, dtype=np.int16)[:, None] == codes).astype(dtype).T
+            hot: Array = np.arange(self.n_outputs, dtype=np.int16)[:, None] == codes
+            return hot.astype(dtype).T
         return codes.reshape(len(codes), -1).astype(dtype, order="F")
 
     def choose(self, scores: Array) -> Array:
@@ -221,3 +222,9 @@ class Tally:
         n_options = 2 if labels.multilabel else len(self.totals)
         shares = (self.totals + extra) / (self.weight + extra * n_options)
         return shares[-labels.n_outputs :]
+
+    def log_prior(self, labels: Labels) -> Array:
+        """Return the logits that predict the `prior`."""
+        prior = self.prior(labels)
+        rest = prior.max() if labels.softmax else np.maximum(1 - prior, 1e-16)
+        return np.asarray(np.log(prior / rest))

@@ -15,7 +15,7 @@ from ._examples import Examples
 from ._model import Member
 from ._recipe import Plan
 from ._settings import Settings
-from ._threads import ONE_THREAD, threads_for
+from ._threads import one_thread, threads_for
 from ._validation import Validation
 from .callbacks import Callback, Run
 from .optimizers import LBFGS
@@ -29,7 +29,8 @@ class _Function(Callback):
         self.function = function
 
     def on_epoch_end(self, run: Run) -> bool:
-        return self.function(run) is True
+        result = self.function(run)
+        return isinstance(result, bool | np.bool_) and bool(result)
 
 
 class _ProgressBar(Callback):
@@ -105,10 +106,12 @@ class Epochs:
         member, logs = self.member, dict.fromkeys(self.logs, math.nan)
         refuse_divergence(member, loss)
         self.epoch = member.epochs = member.epochs + 1
-        logs["loss"] = loss
+        rounded = member.network.values.dtype.type  # further digits are noise, and costly to save
+        logs["loss"] = float(rounded(loss))
         logs["learning_rate"] = self.descent.rate if self.descent else math.nan
         if self.validation is not None:
-            logs["val_loss"], logs["val_score"] = self.validation.measure()
+            val_loss, logs["val_score"] = self.validation.measure()
+            logs["val_loss"] = float(rounded(val_loss))
             member.temperature = self.validation.temperature
             if self._score is not None:
                 logs["val_score"] = self._score(self.model)
@@ -163,7 +166,7 @@ def train(job: Job) -> tuple[Member, bool]:
     products = member.network.n_weights * (min(256, len(job.rows)) if lbfgs else plan.batch_size)
     # The number of threads can change the rounding, and n_jobs must not change an ensemble.
     # L-BFGS alternates between NumPy's and SciPy's BLAS, whose idle threads would fight.
-    threads = ONE_THREAD if params["n_estimators"] > 1 or lbfgs else threads_for(products, True)
+    threads = one_thread() if params["n_estimators"] > 1 or lbfgs else threads_for(products, True)
     with threads, np.errstate(all="ignore"):
         validation = None
         if len(job.held):

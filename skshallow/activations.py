@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -50,6 +50,20 @@ class ActivationFunction(Plugin):
     #: Whether `bind` also works when ``z`` and ``out`` are one array, which spares the cache.
     overwrites_input: ClassVar[bool] = False
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A subclass of a built-in that changes the mathematics must not inherit its fast path.
+        own = vars(cls)
+        if "bind" not in own and ("function" in own or "derivative" in own):
+            cls.bind = ActivationFunction.bind  # type: ignore[method-assign]
+        if "bind" in own and "overwrites_input" not in own:
+            cls.overwrites_input = False
+
+    @property
+    def name(self) -> str:
+        """What summaries, plots and errors call it."""
+        return type(self).__name__
+
     def function(self, z: Array) -> Array:
         """Return the activation of each element."""
         raise NotImplementedError
@@ -94,7 +108,11 @@ class InPlaceActivation(ActivationFunction):
         z = np.asarray(z)
         z = z.astype(np.result_type(z, np.float32), copy=False)
         out, slope = np.empty_like(z), np.ones_like(z)
-        for step in self.bind(z, out, slope):
+        # The nearest fast path, which a subclass's own `function` may be calling through super().
+        binds = (vars(cls).get("bind") for cls in type(self).__mro__)
+        bind = next(bind for bind in binds if bind not in (None, ActivationFunction.bind))
+        assert bind is not None
+        for step in bind(self, z, out, slope):
             step()
         return out, slope
 
@@ -102,9 +120,19 @@ class InPlaceActivation(ActivationFunction):
 class FunctionPair(ActivationFunction):
     """An activation made of two plain NumPy functions of z: the value and the slope."""
 
-    def __init__(self, value: Callable[[Array], Array], slope: Callable[[Array], Array]) -> None:
+    def __init__(
+        self,
+        value: Callable[[Array], Array],
+        slope: Callable[[Array], Array],
+        label: str = "FunctionPair",
+    ) -> None:
         self.value = value
         self.slope = slope
+        self.label = label
+
+    @property
+    def name(self) -> str:
+        return self.label
 
     def function(self, z: Array) -> Array:
         return self.value(z)
@@ -246,9 +274,11 @@ class SELU(InPlaceActivation):
     """ELU scaled so that layers keep mean 0 and variance 1 (Klambauer et al., 2017)."""
 
     initializer = "lecun_normal"
+    alpha: ClassVar[float] = 1.6732632423543772
+    scale: ClassVar[float] = 1.0507009873554805
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
-        return _bind_exponential(z, out, gradient, 1.6732632423543772, 1.0507009873554805)
+        return _bind_exponential(z, out, gradient, self.alpha, self.scale)
 
 
 class GELU(InPlaceActivation):
@@ -476,7 +506,7 @@ def register_activation(
     """
     if not (callable(function) and callable(derivative)):
         raise TypeError("function and derivative must both be callable.")
-    registry.register(name, FunctionPair(function, derivative))
+    registry.register(name, FunctionPair(function, derivative, name))
 
 
 def list_activations() -> list[str]:

@@ -15,7 +15,7 @@ from ._encoding import Encoding, TableEncoding
 from ._persistence import Saved
 from ._sparse_encoding import SparseEncoding
 from ._tables import Table, as_table
-from ._threads import ONE_THREAD
+from ._threads import one_thread
 
 __all__ = ["TableEncoder"]
 
@@ -74,7 +74,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         check_is_fitted(self)
         table = checked_table(self, X)
         chunks = self._model.chunks(table, table.precision)
-        with ONE_THREAD:
+        with one_thread():
             if isinstance(self._model, SparseEncoding):
                 stacked = sparse.vstack(list(chunks), "csr")
                 return stacked if sparse.issparse(table.native) else stacked.toarray()
@@ -104,7 +104,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         check_number("max_levels", self.max_levels, "[1, 4096]", integer=True)
         check_choice("decorrelate", self.decorrelate, True, False)
         if not sparse.issparse(table.matrix):
-            with ONE_THREAD:
+            with one_thread():
                 return TableEncoding.learn(table, rows, self, stream)
         if categorical_columns(table, self.categorical_features):
             raise ValueError("categorical_features needs a dense array or a frame, not sparse X.")

@@ -1,0 +1,84 @@
+"""Writes the saved models of a new format. Those of a released format must never change.
+
+Run from tests/: python -m saved_models.make
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+from helpers import customers, net
+from scipy import sparse
+
+from skshallow._persistence import FORMAT
+from skshallow.activations import LeakyReLU
+from skshallow.callbacks import EarlyStopping
+from skshallow.layers import (
+    Activation,
+    BatchNormalization,
+    Dense,
+    Dropout,
+    GaussianNoise,
+    LayerNormalization,
+    PReLU,
+)
+from skshallow.losses import Focal
+from skshallow.optimizers import Adam
+from skshallow.schedules import Constant
+
+FOLDER = Path(__file__).parent
+MODELS = {
+    "default": {},
+    "layers": {
+        "layers": [
+            GaussianNoise(0.1),
+            Dense(8, LeakyReLU(0.2), l2=1e-4),
+            BatchNormalization(),
+            Dropout(0.1),
+            Dense(8, use_bias=False),
+            LayerNormalization(),
+            PReLU(),
+            Activation("gelu"),
+        ],
+        "solver": Adam(clip_norm=5.0),
+        "learning_rate": Constant(warmup=10),
+        "loss": Focal(1.0),
+        "callbacks": [EarlyStopping(patience=5)],
+        "class_weight": {"leaves": 2.0},
+        "warm_start": True,
+    },
+    "ensemble": {"hidden_layer_sizes": (8,), "n_estimators": 3},
+    "stream": {"hidden_layer_sizes": 8, "dropout": 0.1, "shuffle": False},
+    "sparse_multilabel": {"hidden_layer_sizes": 16},
+    "as_given": {"hidden_layer_sizes": 8, "preprocessing": None, "dtype": "float64"},
+}
+
+
+def data(name):
+    if name not in ("sparse_multilabel", "as_given"):
+        return customers(200)
+    X = np.random.RandomState(0).normal(size=(200, 6))
+    if name == "as_given":
+        return X, X[:, :3].argmax(1)
+    return sparse.csr_matrix(X * (X > 0.3)), (X[:, :2] > 0.3) * 1
+
+
+def trained(name):
+    model, (X, y) = net(**MODELS[name]), data(name)
+    if name != "stream":
+        return model.fit(X, y)
+    for start in range(0, 200, 20):
+        model.partial_fit(X[start : start + 20], y[start : start + 20], classes=np.unique(y))
+    return model
+
+
+if __name__ == "__main__":
+    folder = FOLDER / f"format_{FORMAT}"
+    folder.mkdir()
+    for name in MODELS:
+        model, (X, y) = trained(name), data(name)
+        (folder / f"{name}.pkl").write_bytes(pickle.dumps(model))
+        expected = {"probabilities": model.predict_proba(X)}
+        if name == "stream":
+            expected["further"] = model.partial_fit(X, y).predict_proba(X)
+        np.savez(folder / name, **expected)
