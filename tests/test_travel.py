@@ -57,8 +57,8 @@ def scores(n_jobs):
 
 
 def ensemble(n_jobs):
-    members = ShallowNetClassifier(activation="snake", n_estimators=3, n_jobs=n_jobs, random_state=0)
-    return members.fit(X, y).predict_proba(X).tolist()
+    nets = ShallowNetClassifier(activation="snake", n_estimators=3, n_jobs=n_jobs, random_state=0)
+    return nets.fit(X, y).predict_proba(X).tolist()
 """
 
 
