@@ -261,7 +261,8 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         """Train for one pass over a batch, from the present weights. No rows are held out.
 
         ``classes`` lists all classes, and is needed on the first call. The temperature returns
-        to 1. If the call fails, the weights stay as they were.
+        to 1. With ``solver="auto"``, the weights are a running average over the latest batches.
+        If the call fails, they stay as they were.
         """
         fitted, stream = self.__sklearn_is_fitted__(), self._stream
         table = checked_table(self, X) if fitted else as_table(X)

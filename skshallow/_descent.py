@@ -37,6 +37,8 @@ class Minibatches:
             rng = np.random.default_rng([member.seed, 2, member.epochs])
             member.momentum = Momentum(type(optimizer).__name__, moments, 0, 0, rng)
         self._state = state = member.momentum
+        if not plan.averages:
+            state.latest, state.averaged_rows = None, 0
         self.clock = Clock(state.step, member.rows, state.plateaus)
         self._backprop = Backprop(network, plan.loss, state.rng, optimizer.elementwise)
         gradient = self._backprop.gradient

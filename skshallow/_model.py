@@ -1,5 +1,6 @@
 """What a fit learns. The fields of these records are the saved format: see _persistence."""
 
+from copy import copy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,13 +15,18 @@ from ._targets import Labels, Tally
 
 @dataclass
 class Momentum:
-    """The state that lets training go on as if it had never paused."""
+    """The state that lets training go on as if it had never paused.
+
+    Where a stream's network holds an average over ``averaged_rows``, steps go on from ``latest``.
+    """
 
     optimizer: str
     moments: list[Array]
     step: int
     plateaus: int
     rng: np.random.Generator
+    latest: Array | None = None
+    averaged_rows: int = 0
 
 
 @dataclass
@@ -43,7 +49,8 @@ class Member:
         if momentum is not None:
             rng = np.random.default_rng(0)
             rng.bit_generator.state = momentum.rng.bit_generator.state
-            momentum = replace(momentum, moments=[np.array(m) for m in momentum.moments], rng=rng)
+            moments, latest = [np.array(m) for m in momentum.moments], copy(momentum.latest)
+            momentum = replace(momentum, moments=moments, rng=rng, latest=latest)
         return replace(
             self,
             network=self.network.copy(),

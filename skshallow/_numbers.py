@@ -14,13 +14,13 @@ from scipy.special import ndtri
 from ._arrays import Array
 
 #: Scaled values approach plus or minus this.
-CLIP = 3.0
+CLIP = 2.5
 #: Beyond this many scales, the clip has long saturated, and the square must stay finite.
 FAR = 1e6
-BIN_HEIGHT = 0.7
+BIN_HEIGHT = 0.6
 MAX_TOTAL_BINS = 128
 MAX_DECORRELATED = 64
-_ROWS_PER_BIN = 64
+_ROWS_PER_BIN = 50
 _RIDGE = 0.04
 _LARGEST = np.finfo(np.float64).max
 

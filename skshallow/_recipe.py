@@ -11,6 +11,7 @@ from ._arrays import Array
 from ._checks import is_auto
 from ._encoding import Encoding, TableEncoding
 from ._settings import Settings
+from ._sparse_input import WIDE
 from .activations import ActivationFunction
 from .callbacks import EarlyStopping
 from .initializers import VarianceScaling
@@ -24,10 +25,10 @@ WIDTH, WIDTH_POWER = 150, 0.28
 RATE_POWER = 0.2
 EPOCHS, STEPS, MOST_EPOCHS = 24, 620, 64
 BATCH, BATCHES = 192, 10
-SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.03, -0.47, 0.17
+SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.035, -0.45, 0.17
 SMOOTHING = 0.035
-FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.25
-PATIENCE = 0.17
+FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.1
+PATIENCE = 0.22
 HELD_ROWS = 60
 #: The share of the epochs that train on all rows, and where in the schedule they take it up.
 FINAL_SHARE, FINAL_FROM = 0.45, 0.15
@@ -39,7 +40,8 @@ class Plan:
 
     ``final_epochs`` of the ``epochs`` are kept for training on the hold-out too. ``stopper`` is
     the built-in stopping rule, if the user gave none. ``usual_travel`` is the recipe's own product
-    of rate and steps, against which the user's settings are judged.
+    of rate and steps, against which the user's settings are judged. A stream that ``averages``
+    predicts with a running average of its weights.
     """
 
     optimizer: Optimizer
@@ -55,6 +57,7 @@ class Plan:
     calibrate: bool = False
     usual_rate: float = 0.0
     usual_travel: float = 0.0
+    averages: bool = False
 
 
 def _clamp(value: float, low: float, high: float) -> float:
@@ -146,14 +149,21 @@ def plan_stream(settings: Settings, encoding: Encoding, n_rows: int, mean_weight
     """Plan one partial_fit call."""
     batch_size = min(n_rows, settings.value("batch_size", _auto_batch(n_rows)))
     rate = _usual_rate(settings, encoding) * min(1.0, batch_size / 128) ** 0.4
+    optimizer, automatic = _with_memory(settings, 100_000), is_auto(settings.params["solver"])
+    # Averaging touches every weight, which would undo the saving of sparse steps.
+    averages = automatic and encoding.width < WIDE
+    if automatic:
+        optimizer.weight_decay = 0.0  # over an endless stream it would erase a rare class
+        rate *= 2 if averages else 1
     return Plan(
-        _with_memory(settings, 100_000),
+        optimizer,
         settings.loss,
         float(settings.value("learning_rate_init", rate)),
         batch_size,
         is_auto(settings.params["batch_size"]),
         _alpha(settings, batch_size, n_rows, mean_weight),
         settings.value("column_shrinkage", 0.0),
+        averages=averages,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _recipe
-from ._checks import is_auto
+from ._arrays import Array
 from ._descent import Minibatches
 from ._examples import Examples, Features, weighted_rows
 from ._fitting import (
@@ -27,6 +27,9 @@ from ._threads import threads_for
 from ._training import STREAM_HISTORY, Epochs
 from .callbacks import EarlyStopping
 
+#: In rows. It lets the average follow a stream that drifts.
+_LONGEST_MEMORY = 200_000
+
 
 class Stream:
     """Trains its own copy of a model in place. ``model`` is None until a row has had weight."""
@@ -36,7 +39,7 @@ class Stream:
     ) -> None:
         self.settings, self.model, self._publish = settings, earlier, publish
         self._runs: list[Epochs] = []
-        self._planned_for = 0, 0.0
+        self._planned_for, self._averages = (0, 0.0), False
         if earlier is not None:
             refuse_changed_architecture(earlier, settings)
             self.model = replace(earlier, members=[member.copy() for member in earlier.members])
@@ -75,11 +78,8 @@ class Stream:
         network, prior = model.members[0].network, tally.prior(labels)
         shuffle = settings.params["shuffle"]
         backups = [member.network.values.copy() for member in model.members]
-        was, shift = (model.encoding, model.tally), None
-        if is_auto(settings.params["solver"]):
-            # The first batch says little about the class frequencies, and steps would take long
-            # to mend that. So the output bias follows the running frequencies.
-            shift = tally.log_prior(labels) - model.tally.log_prior(labels)
+        was = model.encoding, model.tally
+        shift = tally.log_prior(labels) - model.tally.log_prior(labels) if self._averages else None
         try:
             with threads_for(network.n_weights * min(len(rows), 256)), np.errstate(all="ignore"):
                 examples = Examples(
@@ -88,9 +88,10 @@ class Stream:
                 model.encoding, model.tally = encoding, tally
                 for run in self._runs:
                     assert run.descent is not None
-                    if shift is not None:
-                        run.member.network.output_bias[...] += shift
+                    average = None if shift is None else _leave_average(run.member, shift)
                     loss = run.descent.epoch(examples, rows, shuffle, tally.mean_weight, prior)
+                    if average is not None:
+                        _return_to_average(run.member, average, len(rows))
                     _forget_old(run.member)
                     run.end_epoch(loss)
         except BaseException:
@@ -114,7 +115,7 @@ class Stream:
         for run in self._runs:
             assert run.descent is not None
             run.descent.plan = plan
-        self._planned_for = n_rows, mean_weight
+        self._planned_for, self._averages = (n_rows, mean_weight), plan.averages
 
     def _roll_back(self, model: Model, backups: list[Any]) -> None:
         for member, values in zip(model.members, backups, strict=True):
@@ -122,6 +123,33 @@ class Stream:
                 member.network.values[...] = values
                 member.momentum = None  # it has taken in the failed steps
         self._runs, self._planned_for = [], (0, 0.0)
+
+
+def _leave_average(member: Member, shift: Array) -> Array:
+    """Put the latest weights into the network, and return the average that was there.
+
+    The first batch says little about the class frequencies, and steps would take long to mend
+    that. So the output bias of both moves by the ``shift`` in the running frequencies.
+    """
+    assert member.momentum is not None
+    network, latest = member.network, member.momentum.latest
+    network.output_bias[...] += shift
+    average = network.values.copy()
+    if latest is not None:
+        network.values[...] = latest
+        network.output_bias[...] += shift
+    return average
+
+
+def _return_to_average(member: Member, average: Array, n_rows: int) -> None:
+    """The average spans about the last eighth of the stream, which calms single batches' noise."""
+    assert member.momentum is not None
+    state, values = member.momentum, member.network.values
+    state.latest = values.copy()
+    state.averaged_rows = min(state.averaged_rows, _LONGEST_MEMORY) + n_rows
+    average -= values
+    average *= (1 - n_rows / state.averaged_rows) ** 8
+    values += average
 
 
 def _forget_old(member: Member) -> None:

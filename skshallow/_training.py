@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from statistics import geometric_mean
 from typing import Any
 
 import numpy as np
@@ -212,12 +213,13 @@ def _train_on_all_rows(job: Job, run: Epochs, first_epoch: int) -> None:
     assert run.descent is not None
     assert run.validation is not None
     member, plan = run.member, job.plan
-    member.temperature = run.validation.settle_temperature()
+    best = (member.best_epoch or member.epochs) - first_epoch
+    count = max(1, round(plan.final_epochs * best / (plan.epochs - plan.final_epochs)))
+    # No rows will be left to fit a temperature on. The epochs that followed the best one tell
+    # what suits a net that has trained so much longer.
+    later = run.validation.temperatures[best : best + count + 1]
+    member.temperature = geometric_mean([run.validation.settle_temperature(), *later])
     run.validation, run.stalled = None, False
-    useful = ((member.best_epoch or member.epochs) - first_epoch) / (
-        plan.epochs - plan.final_epochs
-    )
-    count = max(1, round(plan.final_epochs * useful))
     rows = np.sort(np.concatenate([job.rows, job.held.astype(job.rows.dtype)]), kind="stable")
     run.descent.follow_schedule(_recipe.FINAL_FROM, len(rows), count)
     _run_epochs(job, run, rows, count)

@@ -13,7 +13,7 @@ from ._network import Evaluator, Network
 from .losses import Loss
 
 #: The pull of the log temperature toward 0, in rows. It tames a small or error-free hold-out.
-_PRIOR_STRENGTH = 6.0
+_PRIOR_STRENGTH = 10.0
 
 
 class Validation:
@@ -23,6 +23,8 @@ class Validation:
         self, examples: Examples, rows: Array, network: Network, loss: Loss, calibrate: bool
     ) -> None:
         self.temperature = 1.0
+        #: The temperature at each measurement.
+        self.temperatures: list[float] = []
         self._examples, self._rows = examples, rows
         self._loss, self._calibrate = loss, calibrate
         self._evaluate = Evaluator(network)
@@ -42,6 +44,7 @@ class Validation:
         """Return the loss, at the temperature that suits these weights, and the accuracy."""
         labels, logits = self._examples.labels, self._logits()
         self._fit_temperature(logits, steps=1)  # one a time keeps up with the epochs
+        self.temperatures.append(self.temperature)
         right = labels.choose(logits) == self._codes
         logits *= 1 / self.temperature
         losses = self._loss.value(logits, self._targets, labels.softmax)

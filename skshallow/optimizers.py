@@ -235,7 +235,7 @@ registry: Registry[Optimizer] = Registry(
         "adagrad": Adagrad(),
         "adam": Adam(),
         "adamw": AdamW(),
-        "auto": AdamW(beta_1=0.8, beta_2=0.95, weight_decay=0.05),
+        "auto": AdamW(beta_1=0.87, beta_2=0.95, weight_decay=0.05),
         "lbfgs": LBFGS(),
         "rmsprop": RMSprop(),
         "sgd": SGD(),

@@ -34,7 +34,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         Columns of codes, as names, positions or a boolean mask. Text and category columns are
         categorical in any case.
     max_bins
-        The most bins for a column; 0 for none. There is at most one bin per 64 rows, and at
+        The most bins for a column; 0 for none. There is at most one bin per 50 rows, and at
         most 128 over all columns.
     max_levels
         The most levels for a column; rarer ones count as unseen. Columns share 4,096 levels.

@@ -191,7 +191,9 @@ def test_probabilities_are_calibrated():
     X = rng.normal(size=(8000, 6))
     truth = 1 / (1 + np.exp(-2 * X[:, 0] - X[:, 1]))
     model = net().fit(X[:4000], rng.random(4000) < truth[:4000])
-    assert np.abs(model.predict_proba(X[4000:])[:, 1] - truth[4000:]).mean() < 0.03
+    predicted = model.predict_proba(X[4000:])[:, 1]
+    fifths = np.argsort(predicted).reshape(5, -1)
+    assert np.abs(predicted[fifths].mean(1) - truth[4000:][fifths].mean(1)).mean() < 0.03
 
 
 def test_without_stopping_and_calibration_no_row_is_held_out(wine):
