@@ -30,6 +30,8 @@ SMOOTHING = 0.035
 FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.1
 PATIENCE = 0.22
 HELD_ROWS = 60
+#: A class is rare below this share of an even split.
+RARE = 0.2
 #: The share of the epochs that train on all rows, and where in the schedule they take it up.
 FINAL_SHARE, FINAL_FROM = 0.45, 0.15
 
@@ -57,6 +59,7 @@ class Plan:
     calibrate: bool = False
     usual_rate: float = 0.0
     usual_travel: float = 0.0
+    keeps_base_rate: bool = False
     averages: bool = False
 
 
@@ -214,6 +217,7 @@ def plan_fit(
         calibrate,
         usual_rate,
         usual_rate * usual_epochs * n_rows / usual_batch,
+        bool(is_auto(params["loss"]) and rarest * max(2, len(prior)) < RARE),
     )
 
 

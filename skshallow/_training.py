@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from . import _recipe
-from ._arrays import Array
+from ._arrays import Array, rows_within
 from ._descent import Minibatches, run_lbfgs
 from ._examples import Examples
 from ._model import Member
@@ -223,3 +223,8 @@ def _train_on_all_rows(job: Job, run: Epochs, first_epoch: int) -> None:
     rows = np.sort(np.concatenate([job.rows, job.held.astype(job.rows.dtype)]), kind="stable")
     run.descent.follow_schedule(_recipe.FINAL_FROM, len(rows), count)
     _run_epochs(job, run, rows, count)
+    if plan.keeps_base_rate and not run.interrupted:
+        # A temperature, or the noise of the last steps, can double a rare class's probability.
+        sample = rows[:: -(-len(rows) // rows_within(2**18, len(job.prior)))]
+        trained = Validation(job.examples, sample, member.network, plan.loss, calibrate=False)
+        member.network.output_bias[...] += trained.base_rate_shift(member.temperature)

@@ -82,6 +82,18 @@ class Validation:
             if abs(move) < 1e-3:
                 break
 
+    def base_rate_shift(self, temperature: float) -> Array:
+        """Return the change of the output bias that makes mean probabilities match these rows."""
+        logits = self._logits() / temperature
+        shift, wanted = np.zeros(logits.shape[1], logits.dtype), self._shares @ self._targets
+        for _ in range(3):
+            p = logits + shift
+            training_probabilities(p, p, self._examples.labels.softmax)
+            # One row's worth on both sides keeps a class of few rows from moving far.
+            spread, gap = self._shares @ (p * (1 - p)) + 1 / len(p), wanted - self._shares @ p
+            shift += np.log(np.clip(1 + gap / spread, 0.3, 3))
+        return shift * temperature
+
     def scoring(self, scorer: Callable[..., float]) -> Callable[[Any], float]:
         """Return a function that scores an estimator on these rows, as the user gave them."""
         examples = self._examples
