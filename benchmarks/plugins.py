@@ -1,9 +1,11 @@
 """The time of a step with each activation, layer, optimizer and loss, over that of relu + Adam."""
 
+import warnings
 from functools import partial
 
 from common import fixed_epochs, numbers, print_machine, race
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from skshallow import ShallowNetClassifier, layers, list_activations
@@ -29,6 +31,7 @@ def variants():
 
 def main():
     print_machine()
+    warnings.simplefilter("ignore", ConvergenceWarning)  # Adam's rate is far too low for SGD
     data = [numbers(20_000, 50, 2), numbers(6_000, 20, 6)]
     base = ShallowNetClassifier.from_mlp(fixed_epochs(10)).set_params(hidden_layer_sizes=100)
     print(

@@ -12,7 +12,7 @@ from ._checks import is_auto
 from ._encoding import Encoding, TableEncoding
 from ._settings import Settings
 from ._sparse_input import WIDE
-from .activations import ActivationFunction
+from .activations import ActivationFunction, HardSigmoid, LeakyReLU, Logistic, ReLU, ReLU6
 from .callbacks import EarlyStopping
 from .initializers import VarianceScaling
 from .layers import Dense, Layer
@@ -27,7 +27,7 @@ EPOCHS, STEPS, MOST_EPOCHS = 24, 620, 64
 BATCH, BATCHES = 192, 10
 SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.035, -0.45, 0.17
 SMOOTHING = 0.035
-FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.1
+FIRST_SPREAD, SMOOTH_FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.7, 0.1
 PATIENCE = 0.22
 HELD_ROWS = 60
 #: A class is rare below this share of an even split.
@@ -84,7 +84,10 @@ def layer_stack(
             layer.initializer = settings.initializer
         elif settings.encoder is not None and layer is layers[0]:
             # Small first weights, which the known scale of the input allows, generalise best.
-            scale = FIRST_SPREAD**2 * encoding.width / encoding.active_columns
+            # But an activation without a kink at zero is nearly linear on small inputs.
+            kinked = isinstance(activation, ReLU | ReLU6 | LeakyReLU | None)
+            spread = FIRST_SPREAD if kinked else SMOOTH_FIRST_SPREAD
+            scale = spread**2 * encoding.width / encoding.active_columns
             layer.initializer = VarianceScaling(scale)
         elif settings.encoder is not None and layer is layers[-1]:
             layer.initializer = VarianceScaling(OUTPUT_SCALE)
@@ -117,9 +120,11 @@ def wins_holdout_back(settings: Settings) -> bool:
 
 
 def _usual_rate(settings: Settings, encoding: Encoding) -> float:
-    depth = sum(isinstance(layer, Dense) for layer in settings.stack(1))
+    dense = [layer for layer in settings.stack(1) if isinstance(layer, Dense)]
+    # A sigmoid's slope is at most a quarter, so its weights have further to go.
+    haste = 2.5 if any(isinstance(x.activation, Logistic | HardSigmoid) for x in dense) else 1
     breadth = min(1.0, (200 / encoding.active_columns) ** 0.5)
-    return float(settings.optimizer.default_rate * breadth / math.sqrt(max(1, depth)))
+    return float(settings.optimizer.default_rate * haste * breadth / math.sqrt(max(1, len(dense))))
 
 
 def _auto_batch(n_rows: int) -> int:

@@ -72,7 +72,7 @@ class SGD(Optimizer):
     clip_value: float | None = None
     clip_norm: float | None = None
     n_moments = 1
-    default_rate = 0.1
+    default_rate = 0.25
     elementwise = True
 
     def validate(self) -> None:
