@@ -31,7 +31,7 @@ def main():
     for width in (20_000, 100_000, 500_000):
         spread = X.data, X.indices * (width // 20_000), X.indptr
         wide = sparse.csr_matrix(spread, (4000, width))
-        nets = [ShallowNetClassifier.from_mlp(fixed_epochs(n)) for n in (2, 12)]
+        nets = [ShallowNetClassifier.from_mlp(fixed_epochs(n)) for n in (5, 15)]
         short, long = race(*(partial(net.fit, wide, y) for net in nets), rounds=2)
         print(f"{width:9,} columns: {(long - short) / 200 * 1e3:.1f} ms a step")
 

@@ -12,6 +12,7 @@ from common import compare, fixed_epochs, mixed_table, numbers, print_machine, s
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import accuracy_score, make_scorer
 from threadpoolctl import threadpool_limits
 
 from skshallow import ShallowNetClassifier
@@ -57,8 +58,10 @@ def sweep(n_rows):
             compare("  clone", *(partial(clone, m) for m in both), calls=50)
             compare("  save", *(partial(pickle.dumps, m) for m in both), calls=50)
             compare("  load", *(partial(pickle.loads, pickle.dumps(m)) for m in both), calls=50)
-    scored = clone(both[0]).set_params(scoring="f1_macro")
-    compare("fit, early stopping on F1", partial(scored.fit, X, y), partial(mlp.fit, X, y), **fit)
+    scored = clone(both[0]).set_params(scoring=make_scorer(accuracy_score))
+    compare(
+        "fit, early stopping on a scorer", partial(scored.fit, X, y), partial(mlp.fit, X, y), **fit
+    )
 
     X, y = mixed_table(n_rows, seed=7)
     peer = scaled_mlp(**fixed_epochs(epochs).get_params())

@@ -228,13 +228,17 @@ class Evaluator:
         size = max(64, min(2048, rows_within(2**15, max(widths[1:]))))
         # Up to a million multiplications, OpenBLAS has a faster kernel that packs nothing.
         small = rows_within(10**6, (widths[0] + 1) * widths[1]) // 16 * 16
-        if not sparse:
+        if sparse:
+            size *= 4  # SciPy takes long to set up a product
+        else:
             size = min(size, small if small >= 64 else rows_within(2**20, widths[0]))
         return slices(matrix.shape[0], size)
 
     def __call__(self, matrix: Matrix, layer: int = -1) -> Array:
         """Return a layer's output for these rows; by default, the logits."""
         sparse = self.network.takes_sparse(matrix)
+        if not (sparse or isinstance(matrix, np.ndarray)) and math.prod(matrix.shape) <= 2**20:
+            matrix = matrix.toarray()  # at once: SciPy is slow to slice
         result = np.empty(0)
         for rows in self._batches(matrix, sparse):
             work = self.workspace(rows.stop - rows.start, sparse)
@@ -247,6 +251,6 @@ class Evaluator:
             work.forward()
             output = work.outputs[layer]
             if not rows.start:
-                result = np.empty_like(output, shape=(matrix.shape[0], output.shape[1]), order="F")
+                result = np.empty_like(output, shape=(matrix.shape[0], output.shape[1]))
             result[rows] = output
         return result

@@ -18,17 +18,23 @@ class Nested(BaseEstimator):  # type: ignore[misc]
 
     #: The parameters that take a name, each with the kind of plugin that it names.
     named: ClassVar[Mapping[str, str]] = {}
+    _param_names: ClassVar[list[str]]
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the parameters; with ``deep``, those of the plugins among them too."""
+        cls = type(self)
+        if "_param_names" not in vars(cls):  # reading the signature is most of what a clone costs
+            cls._param_names = list(super().get_params(deep=False))
+        own = {name: getattr(self, name) for name in cls._param_names}
+        if not deep:
+            return own
         params: dict[str, Any] = super().get_params(deep)
-        if deep:
-            for name, value in super().get_params(False).items():
-                for index, item in enumerate(value if isinstance(value, list | tuple) else ()):
-                    if isinstance(item, BaseEstimator):
-                        params[f"{name}__{index}"] = item
-                        for key, setting in item.get_params().items():
-                            params[f"{name}__{index}__{key}"] = setting
+        for name, value in own.items():
+            for index, item in enumerate(value if isinstance(value, list | tuple) else ()):
+                if isinstance(item, BaseEstimator):
+                    params[f"{name}__{index}"] = item
+                    for key, setting in item.get_params().items():
+                        params[f"{name}__{index}__{key}"] = setting
         return params
 
     def set_params(self, **params: Any) -> Self:

@@ -115,13 +115,17 @@ class ArrayTable(Table):
         if cells.dtype != object:
             values, codes = np.unique(cells, return_inverse=True)
             return codes, list(values)
-        positions: dict[Any, int] = {}
-        found = [positions.setdefault(cell, len(positions)) for cell in cells]
-        return np.array(found), list(positions)
+        return _factorize_objects(cells)
+
+
+def _factorize_objects(cells: Iterable[Any]) -> Distinct:
+    positions: dict[Any, int] = {}
+    found = [positions.setdefault(cell, len(positions)) for cell in cells]
+    return np.array(found), list(positions)
 
 
 class PandasTable(Table):
-    """pandas has its own class: through narwhals, each column would cost 100 microseconds."""
+    """Frames are read directly: through narwhals, each column would cost 100 microseconds."""
 
     def kinds(self) -> list[Kind]:
         dtypes = self.native.dtypes.tolist()
@@ -156,59 +160,62 @@ class PandasTable(Table):
         return codes, values.tolist()
 
 
-class FrameTable(Table):
-    """Any other frame that narwhals reads, such as polars' or PyArrow's."""
-
-    def __init__(self, frame: Any) -> None:
-        super().__init__(frame.to_native(), frame.columns)
-        self._frame = frame
-
+class PolarsTable(Table):
     def kinds(self) -> list[Kind]:
-        return [self._kind(dtype) for dtype in self._frame.schema.values()]
+        dtypes = self.native.dtypes
+        kinds = {dtype: self._kind(dtype) for dtype in set(dtypes)}
+        return [kinds[dtype] for dtype in dtypes]
 
     @staticmethod
     def _kind(dtype: Any) -> Kind:
-        if dtype.is_numeric() or isinstance(dtype, nw.Boolean):
+        name = type(dtype).__name__
+        if dtype.is_numeric() or name == "Boolean":
             return "number"
-        if isinstance(dtype, nw.Categorical | nw.Enum):
+        if name in ("Categorical", "Enum"):
             return "category"
         return "date" if dtype.is_temporal() else "text"
 
     def numbers(self, columns: Sequence[int]) -> Array:
-        return np.asarray(self._frame.select(nw.nth(*columns).cast(nw.Float64)).to_numpy())
+        numbers = np.empty((self.n_rows, len(columns)), order="F")
+        for place, column in enumerate(columns):
+            numbers[:, place] = self.native.to_series(column).to_numpy()
+        return numbers
 
     def take(self, rows: slice | Array) -> Table:
-        return FrameTable(self._frame[rows])
+        return PolarsTable(self.native[rows], self.names)
 
     @cached_property
     def first_row(self) -> Sequence[Any]:
-        return list(self._frame.row(0))
+        return list(self.native.row(0))
 
     def _factorize(self, column: int) -> Distinct:
-        cells = self._frame[:, column]
-        if isinstance(cells.dtype, nw.Categorical | nw.Enum):
-            cells = cells.cast(nw.String)
-        if not isinstance(cells.dtype, nw.String):
-            objects = np.fromiter(cells.to_list(), object, len(cells))
-            return ArrayTable(objects[:, None])._factorize(0)
-        values = cells.drop_nulls().unique().to_list()
-        codes = cells.replace_strict(values, range(len(values)), return_dtype=nw.Int32)
-        return codes.fill_null(-1).to_numpy(), values
+        cells = self.native.to_series(column)
+        if self.n_rows < 2000 or type(cells.dtype).__name__ not in (
+            "String",
+            "Categorical",
+            "Enum",
+        ):
+            return _factorize_objects(cells.to_list())
+        values = cells.drop_nulls().unique().cast(str)
+        codes = cells.cast(str).cast(sys.modules["polars"].Enum(values)).to_physical()
+        return codes.cast(int).fill_null(-1).to_numpy(), values.to_list()
 
 
 def as_table(X: Any) -> Table:
     """Wrap X without copying it. Shapes that are no table get scikit-learn's usual errors."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
         return ArrayTable(X)
-    pandas = sys.modules.get("pandas")
+    pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas is not None and isinstance(X, pandas.DataFrame):
         if not X.empty:
             return PandasTable(X, X.columns.tolist())
+    elif polars is not None and isinstance(X, polars.DataFrame):
+        if all(X.shape):
+            return PolarsTable(X, X.columns)
     elif sparse.issparse(X):
         return ArrayTable(check_array(X, accept_sparse="csr", ensure_all_finite=False))
     elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
-        if all(frame.shape):
-            return FrameTable(frame)
+        return as_table(frame.to_pandas())  # any other frame, such as a PyArrow table
     elif isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, or feed its parts to partial_fit.")
     elif isinstance(X, np.ma.MaskedArray):

@@ -110,6 +110,14 @@ def test_the_same_values_give_the_same_model(table, form):
     assert_allclose(np.vstack(rows), clean.predict_proba(X[:40]))
 
 
+@pytest.mark.parametrize("form", ["polars", "polars categorical", "nullable"])
+def test_long_frames_with_gaps_in_every_kind_of_column(form):
+    X, y = customers(3000)
+    X = X.astype({"age": "Int64", "member": "boolean"})
+    X.loc[::11, ["age", "member"]] = pd.NA
+    assert_same_weights(net().fit(FRAMES[form](X), y), net().fit(X.astype(object), y))
+
+
 def test_the_default_learns_a_raw_table(table):
     assert net().fit(*table).score(*customers(1000, seed=1)) > 0.87
 
