@@ -328,7 +328,8 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         return Resolver(self._carried)
 
     def _predicting(self) -> Predictor:
-        self._fitted()
+        if "_predictor" not in self.__dict__:
+            self._fitted()
         return self._predictor
 
     def _adopt(self, model: Model) -> None:

@@ -171,12 +171,12 @@ class NumberEncoding:
         if n_ramps > n_linear:
             bins = out[n_linear:n_ramps]
             scaled.astype(out.dtype, copy=False).take(self.binned, 0, bins, "clip")
-            bins *= self.slope[:, None].astype(out.dtype)
-            bins += self.offset[:, None].astype(out.dtype)
+            bins *= self.slope[:, None].astype(out.dtype, copy=False)
+            bins += self.offset[:, None].astype(out.dtype, copy=False)
             bins.clip(0, BIN_HEIGHT, bins)
         if len(self.marked):
             out[n_ramps:] = missing[self.marked]
-        out -= self.mean[:, None].astype(out.dtype)
+        out -= self.mean[:, None].astype(out.dtype, copy=False)
 
     def names(self, columns: Array) -> list[str]:
         first_bins = np.searchsorted(self.binned, self.binned)

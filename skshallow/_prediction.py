@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from ._arrays import Array, Matrix, rows_within, slices
 from ._links import log_probabilities, training_probabilities
 from ._model import Model
-from ._network import Evaluator, Network
+from ._network import Evaluator, Network, Workspace
 from ._sparse_encoding import SparseEncoding
 from ._tables import Table
 from ._threads import NEVER_THREADED, threads_for
@@ -36,19 +36,17 @@ class Predictor:
         """Drop the caches, after training has changed the model in place."""
         self._sharpness = [1 / member.temperature for member in self._model.members]
         self._networks: dict[Any, list[Network]] = {}
-        # A thread takes a set of evaluators for as long as it predicts; pop and append are atomic.
+        # A thread takes a set of buffers for as long as it predicts; pop and append are atomic.
         self._idle: dict[Any, list[list[Evaluator]]] = {np.float32: [], np.float64: []}
+        self._idle_rows: dict[Any, list[Workspace]] = {np.float32: [], np.float64: []}
 
-    def _take(self, dtype: Any) -> list[Evaluator]:
-        try:
-            return self._idle[dtype].pop()
-        except IndexError:
-            if dtype not in self._networks:
-                networks = [member.network for member in self._model.members]
-                self._networks[dtype] = [
-                    net if net.values.dtype == dtype else net.copy(dtype) for net in networks
-                ]
-            return [Evaluator(network) for network in self._networks[dtype]]
+    def _in_precision(self, dtype: Any) -> list[Network]:
+        if dtype not in self._networks:
+            networks = [member.network for member in self._model.members]
+            self._networks[dtype] = [
+                net if net.values.dtype == dtype else net.copy(dtype) for net in networks
+            ]
+        return self._networks[dtype]
 
     def _chunks(self, table: Table, layer: int) -> Iterator[Matrix]:
         widths = self._model.members[0].network.widths
@@ -60,7 +58,10 @@ class Predictor:
     def _map(self, table: Table, finish: Callable[[list[Array]], Array], layer: int = -1) -> Array:
         """Apply ``finish`` to each chunk's outputs of a layer, one array per member."""
         dtype = table.precision
-        evaluators = self._take(dtype)
+        try:
+            evaluators = self._idle[dtype].pop()
+        except IndexError:
+            evaluators = [Evaluator(network) for network in self._in_precision(dtype)]
         position = layer if layer < 0 else layer + 1
         with threads_for(self._n_weights * min(table.n_rows, 256)), np.errstate(all="ignore"):
             result = table.gather(
@@ -70,20 +71,24 @@ class Predictor:
         self._idle[dtype].append(evaluators)
         return result
 
+    @np.errstate(all="ignore")
     def _row_logits(self, table: Table) -> list[float]:
         """The short path for one row: the same checks, but no chunks, and plain floats."""
         dtype, encoding = table.precision, self._model.encoding
         row = encoding.apply(encoding.read(table), dtype, table)
-        evaluators = self._take(dtype)
-        work = evaluators[0].workspace(1)
+        idle = self._idle_rows[dtype]
+        try:
+            work = idle.pop()
+        except IndexError:
+            work = Workspace(self._in_precision(dtype)[0], 1)
         work.features[...] = row
-        with np.errstate(all="ignore"):
-            work.forward()
-        (logits,) = work.logits.tolist()
-        self._idle[dtype].append(evaluators)
-        if not sum(map(abs, logits)) < _SAFE_LOGIT:
+        work.forward()
+        logits: list[float] = work.logits.tolist()[0]
+        idle.append(work)
+        if not math.hypot(*logits) < _SAFE_LOGIT:
             _finite(np.array(logits, dtype))
-        return [logit * self._sharpness[0] for logit in logits]
+        sharpness = self._sharpness[0]
+        return logits if sharpness == 1 else [logit * sharpness for logit in logits]
 
     def _takes_short_path(self, table: Table) -> bool:
         return table.n_rows == 1 and self._is_small and not hasattr(table.matrix, "indptr")
@@ -94,10 +99,10 @@ class Predictor:
         logits = self._row_logits(table)
         if len(logits) == 1:
             logits.insert(0, 0.0)
-        top = max(logits)
-        powers = [math.exp(logit - top) for logit in logits]
+        top, exp = max(logits), math.exp
+        powers = [exp(logit - top) for logit in logits]
         total = sum(powers)
-        return np.array([[power / total for power in powers]], table.precision)
+        return np.array([power / total for power in powers], table.precision, ndmin=2)
 
     def log_probabilities(self, table: Table) -> Array:
         return self._map(table, lambda logits: self._mean_log(self._both_classes(logits)))

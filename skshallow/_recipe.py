@@ -22,6 +22,8 @@ from .optimizers import LBFGS, Adam, Optimizer
 #: The number of rows at which the next constants hold as they stand.
 ROWS = 4000
 WIDTH, WIDTH_POWER = 150, 0.28
+#: A stream gets the width of a table of so many rows.
+STREAM_ROWS = 1000
 RATE_POWER = 0.2
 EPOCHS, STEPS, MOST_EPOCHS = 24, 620, 64
 BATCH, BATCHES = 192, 10
@@ -71,7 +73,7 @@ def layer_stack(
     settings: Settings, encoding: Encoding, n_rows: int | None, n_outputs: int
 ) -> list[Layer]:
     """Return the hidden layers and the output layer, each Dense with an initializer."""
-    width = WIDTH * ((n_rows or ROWS) / ROWS) ** WIDTH_POWER
+    width = WIDTH * ((n_rows or STREAM_ROWS) / ROWS) ** WIDTH_POWER
     if encoding.width > 10_000:
         width = 64  # the first matrix is what costs memory and time
     width = 16 * round(_clamp(max(width, min(2 * n_outputs, 256)), 64, 256) / 16)

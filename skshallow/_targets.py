@@ -226,5 +226,4 @@ class Tally:
     def log_prior(self, labels: Labels) -> Array:
         """Return the logits that predict the `prior`."""
         prior = self.prior(labels)
-        rest = prior.max() if labels.softmax else np.maximum(1 - prior, 1e-16)
-        return np.asarray(np.log(prior / rest))
+        return np.asarray(np.log(prior if labels.softmax else prior / np.maximum(1 - prior, 1e-16)))
