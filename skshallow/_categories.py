@@ -29,7 +29,7 @@ def _counted(table: Table, column: int, rows: Array | None) -> Counter[Cell]:
 
 
 def _padded(cells: list[Any], levels: list[Cell]) -> list[str]:
-    texts = {str(cell) for cell in cells if isinstance(cell, str) and cell != cell.strip()}
+    texts = {str(cell) for cell in cells if isinstance(cell, str) and cell != plain(cell)}
     known = set(levels)
     return sorted(text for text in texts if plain(text) in known)[: 4 * len(known)]
 
@@ -44,7 +44,7 @@ class Levels:
 
     ``slots`` is the number of outputs, more than the levels where a stream may bring new ones.
     ``complete`` says that no level of the training rows was dropped. ``padded`` are the levels'
-    spellings with outer blanks, which an ONNX graph cannot strip.
+    spellings with outer blanks or decomposed accents, which an ONNX graph cannot mend.
     """
 
     column: int

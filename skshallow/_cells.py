@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
@@ -29,9 +30,9 @@ _AS_CATEGORY = "If its values are categories, name it in categorical_features."
 
 
 def plain(value: Any) -> Cell:
-    """Return a cell as text without outer blanks, as a number, or as None if it is missing."""
+    """Return a cell as composed text without outer blanks, as a number, or as None if it is missing."""
     if isinstance(value, str):
-        return str(value).strip() or None
+        return unicodedata.normalize("NFC", str(value).strip()) or None
     if isinstance(value, int) or value is None:
         return value
     if isinstance(value, np.integer | np.bool_):

@@ -209,9 +209,11 @@ def as_table(X: Any) -> Table:
     if pandas is not None and isinstance(X, pandas.DataFrame):
         if not X.empty:
             return PandasTable(X, X.columns.tolist())
+        X = np.empty(X.shape)
     elif polars is not None and isinstance(X, polars.DataFrame):
         if all(X.shape):
             return PolarsTable(X, X.columns)
+        X = np.empty(X.shape)
     elif sparse.issparse(X):
         return ArrayTable(check_array(X, accept_sparse="csr", ensure_all_finite=False))
     elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):

@@ -1,5 +1,6 @@
 """Labels to output units and back; class and sample weights."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +55,21 @@ def _distinct(labels: Array) -> Array:
     return np.array(sorted(values), None if isinstance(cells[0], int) else object)
 
 
+def _refuse_respellings(classes: list[str]) -> None:
+    """Raise where two classes look like one, spelt in two ways."""
+    seen: dict[str, str] = {}
+    for label in classes:
+        key = unicodedata.normalize("NFKC", label).strip()
+        if len(key) > 2:  # in short codes, such as Aa and AA, every difference is meant
+            key = key.casefold().removesuffix(".")
+        if key and seen.setdefault(key, label) != label:
+            raise ValueError(
+                f"y holds both {seen[key]!a} and {label!a}, which differ only in blanks, case, a "
+                "final period or Unicode form. Spell them alike or, if they are two classes, "
+                "number the classes with LabelEncoder."
+            )
+
+
 @dataclass
 class Labels:
     """The classes. Two share one sigmoid unit, more get a softmax, and labels a sigmoid each."""
@@ -74,6 +90,8 @@ class Labels:
                 f"y has {len(classes):,} classes in {len(y):,} rows. The limit is {MAX_CLASSES:,}, "
                 "and half the rows beyond 1,000 rows. Is y an id or a regression target?"
             )
+        if isinstance(classes[0], str):
+            _refuse_respellings(classes.tolist())
         return cls(classes, False)
 
     @cached_property

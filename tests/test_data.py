@@ -92,6 +92,7 @@ FRAMES = {
     "arrow": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
     "index": lambda X: X.set_index(np.arange(len(X))[::-1] // 3),
     "blanks": lambda X: X.assign(city=" " + X.city.fillna("") + "  "),
+    "decomposed": lambda X: X.assign(city=X.city.str.normalize("NFD")),
     "csv": lambda X: pd.read_csv(io.StringIO(X.to_csv(index=False))),
     "polars": to_polars,
     "polars categorical": lambda X: to_polars(X).cast({"city": pl.Categorical}),
@@ -231,6 +232,11 @@ def test_a_misread_column_is_named_with_the_remedy(column, message):
 def test_bad_columns_at_predict(table, change, message, rows):
     with pytest.raises(ValueError, match=message):
         net().fit(*table).predict(change(table[0][:rows]))
+
+
+def test_a_frame_without_columns(table):
+    with pytest.raises(ValueError, match="0 feature"):
+        net().fit(table[0][[]], table[1])
 
 
 def test_without_preprocessing_gaps_and_text_are_refused(table):

@@ -19,6 +19,7 @@ from skshallow.layers import Dense, Dropout
     [
         np.array(["a", "b", "c"]),
         np.array(["a", "b", "c"], object),
+        np.array(["AA", "Aa", "aa"]),
         np.array([-5, 0, 10**12]),
         np.array([1.0, 2.0, 3.0]),
     ],
@@ -53,6 +54,10 @@ def test_multilabel_targets_may_be_sparse(wine):
         ([0.1, 0.5, 0.7, 1.0], "continuous"),
         (["a", "b", 1, 2], "mixes strings and numbers"),
         ([1, 1, 1, 1], "1 class"),
+        (["no", "yes", "no ", "yes"], "both 'no' and 'no '"),
+        (["no", "yes", "no", "Yes"], "Spell them alike"),
+        (["<=50K", ">50K", "<=50K.", ">50K"], "Spell them alike"),
+        (["no", "s\u00ed", "no", "si\u0301"], "Spell them alike"),
         ([0, 1, 0], "inconsistent numbers"),
         ([[0, 2], [1, 0], [0, 1], [1, 1]], "only 0 and 1"),
     ],
