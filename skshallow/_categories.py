@@ -15,7 +15,8 @@ UNSEEN = -1
 MAX_TOTAL_LEVELS = 4096
 #: In a column with more levels than this, those seen once are taken for ids and dropped.
 _MANY_LEVELS = 32
-_STREAM_SLOTS = 32
+#: The spare outputs of a stream: the least for a column, and what all columns share.
+_STREAM_SLOTS, _SHARED_SLOTS = 32, 256
 
 
 def _counted(table: Table, column: int, rows: Array | None) -> Counter[Cell]:
@@ -25,6 +26,12 @@ def _counted(table: Table, column: int, rows: Array | None) -> Counter[Cell]:
     for value, count in zip([None, *values], counts.tolist(), strict=True):
         if count:
             counted[plain(value)] += count
+    # A CSV reader that works in chunks can deliver both 1 and "1".
+    if numbers := [level for level in counted if not isinstance(level, str | None)]:
+        texts = {parsed(level): level for level in counted if isinstance(level, str)}
+        for number in numbers:
+            if number in texts:
+                counted[texts[number]] += counted.pop(number)
     return counted
 
 
@@ -32,6 +39,11 @@ def _padded(cells: list[Any], levels: list[Cell]) -> list[str]:
     texts = {str(cell) for cell in cells if isinstance(cell, str) and cell != plain(cell)}
     known = set(levels)
     return sorted(text for text in texts if plain(text) in known)[: 4 * len(known)]
+
+
+def _single(number: float) -> str:
+    """Return the digits that a fraction keeps on its way through float32."""
+    return f"{number:.6e}"
 
 
 def _by_value(level: Cell) -> tuple[int, Any]:
@@ -57,6 +69,10 @@ class Levels:
     def _positions(self) -> dict[Cell, int]:
         return {value: position for position, value in enumerate(self.values)}
 
+    @cached_property
+    def _single_positions(self) -> dict[str, int]:
+        return {_single(v): place for place, v in enumerate(self.values) if isinstance(v, float)}
+
     def position(self, value: Any, table: Table) -> int:
         """Return the level that a cell matches, or UNSEEN."""
         cell = plain(value)
@@ -67,12 +83,14 @@ class Levels:
         if isinstance(cell, str):
             number = parsed(cell)
             return UNSEEN if number is None else self._positions.get(number, UNSEEN)
+        if isinstance(cell, float) and _single(cell) in self._single_positions:
+            return self._single_positions[_single(cell)]
         texts = [level for level in self.values if isinstance(level, str)]
         matches = [text for text in texts if parsed(text) == cell]
         if len(matches) == 1:
             return self._positions[matches[0]]
         all_text = bool(texts) and len(texts) + (None in self._positions) == len(self.values)
-        if matches or (all_text and self.complete):
+        if matches or (all_text and self.complete and len(self.values) == self.slots):
             raise ValueError(
                 f"{table.label(self.column)} was trained as text, but holds the number {cell!r}, "
                 f"which matches {' and '.join(map(repr, matches)) or 'none of its levels'}. Read "
@@ -112,8 +130,9 @@ class CategoryEncoding:
         """Return the start of a stream: uncentred, with spare outputs for later levels."""
         levels = [*self.levels, *(Levels(column, [], 0, True, []) for column in text_only)]
         most = min(max_levels, MAX_TOTAL_LEVELS // max(1, len(levels)))
+        room = max(_STREAM_SLOTS, _SHARED_SLOTS // max(1, len(levels)))
         levels = [
-            replace(one, slots=max(1, one.slots, min(most, max(_STREAM_SLOTS, 2 * one.slots))))
+            replace(one, slots=max(1, one.slots, min(most, max(room, 2 * one.slots))))
             for one in levels
         ]
         return type(self)(levels, np.zeros(sum(one.slots for one in levels), np.float32), text_only)

@@ -19,9 +19,13 @@ Cell: TypeAlias = str | int | float | None
 _NUMBER = re.compile(r"[-+\u2212(]?[$€£]?\s?[-+]?(\d[\d.,'\s]*|[.,]\d+)([eE][-+]?\d+)?\s?[%$€£)]?")
 _CODE = re.compile(r"0\d+")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2(?:\d\d|\d{4})"
+    rf"|\d\d?\.?[- ]?{_MONTH}[- ]?\d{{2,4}}|{_MONTH} +\d\d?(?:,? \d{{4}}|(?= \d\d?:))"
+)
 _DATE = re.compile(
-    rf"(\d{{4}}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d|\d{{4}})"
-    rf"|\d\d?[- ]{_MONTH}[- ]\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})([T ]\d\d?:\d\d.*)?",
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:{_DAY})(?:[T,: ]+\d\d?:\d\d.*)?"
+    r"|\d{8}T\d{4}.*",
     re.IGNORECASE,
 )
 _PLACEHOLDERS = {"?", "-", "--", ".", "na", "n/a", "#n/a", "nan", "null", "none", "missing"}
@@ -30,7 +34,7 @@ _AS_CATEGORY = "If its values are categories, name it in categorical_features."
 
 
 def plain(value: Any) -> Cell:
-    """Return a cell as composed text without outer blanks, as a number, or as None if it is missing."""
+    """Return a cell as composed text without outer blanks, a number, or None if missing."""
     if isinstance(value, str):
         return unicodedata.normalize("NFC", str(value).strip()) or None
     if isinstance(value, int) or value is None:
@@ -134,7 +138,7 @@ def _is_text(table: Table, column: int) -> bool:
     if texts and all(map(_DATE.fullmatch, texts)):
         raise _date_error(table, column)
     numeric = list(filter(_NUMBER.fullmatch, texts))
-    if not numeric or any(map(_CODE.fullmatch, numeric)):
+    if not numeric or _are_codes(numeric):
         return True
     has_gaps = len(texts) < min(len(cells), 2000) or any(
         isinstance(value, str) and not value.strip() for value in values
@@ -143,7 +147,9 @@ def _is_text(table: Table, column: int) -> bool:
     if len(numeric) < len(texts):
         misread = many and len(numeric) >= 0.9 * len(texts)
     elif all(text.isdigit() for text in numeric):
-        misread = has_gaps or (many and len(cells) < table.n_rows)  # one per row is an id
+        misread = has_gaps or (
+            many and not (len(cells) == table.n_rows and _are_ids(numeric, table.n_rows))
+        )
     else:
         misread = True
     if misread:
@@ -154,6 +160,20 @@ def _is_text(table: Table, column: int) -> bool:
             f"decimal or thousands. {_AS_CATEGORY}"
         )
     return True
+
+
+def _are_codes(texts: list[str]) -> bool:
+    """Leading zeros mark codes, unless they are a stray among many numbers of any length."""
+    padded = sum(map(bool, map(_CODE.fullmatch, texts)))
+    return padded > 0 and (padded * _FEW_LEVELS >= len(texts) or len(set(map(len, texts))) == 1)
+
+
+def _are_ids(digits: list[str], n_rows: int) -> bool:
+    """Distinct integers are ids if they are long, or lie close like serial numbers."""
+    if min(map(len, digits)) >= 8:
+        return True
+    numbers = [float(text) for text in digits]
+    return max(numbers) - min(numbers) < 5 * n_rows
 
 
 def _date_error(table: Table, column: int) -> ValueError:

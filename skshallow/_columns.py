@@ -8,6 +8,8 @@ from sklearn.utils.validation import validate_data
 
 from ._tables import Table, as_table
 
+_RECORD = ("n_features_in_", "feature_names_in_", "_column_labels")
+
 
 class _Blank(BaseEstimator):  # type: ignore[misc]
     """Takes the record, so that an estimator gets it only once its fit has succeeded."""
@@ -22,16 +24,18 @@ def column_record(table: Table) -> dict[str, Any]:
         raise ValueError(f"X has several columns named {repeated[0]!r}. Rename or drop them.")
     blank = _Blank()
     validate_data(blank, table.native, skip_check_array=True)
+    if not hasattr(blank, "feature_names_in_"):  # scikit-learn ignores labels such as 0, 1, 2
+        blank._column_labels = list(map(str, table.names))
     return dict(vars(blank))
 
 
 def record_of(estimator: Any) -> dict[str, Any]:
-    names = ("n_features_in_", "feature_names_in_")
-    return {name: copy.copy(vars(estimator)[name]) for name in names if name in vars(estimator)}
+    return {name: copy.copy(vars(estimator)[name]) for name in _RECORD if name in vars(estimator)}
 
 
 def keep_record(estimator: Any, record: dict[str, Any]) -> None:
-    vars(estimator).pop("feature_names_in_", None)
+    for name in _RECORD:
+        vars(estimator).pop(name, None)
     vars(estimator).update(record)
 
 
@@ -42,4 +46,7 @@ def checked_table(estimator: Any, X: Any) -> Table:
     expected = None if names is None else names.tolist()
     if table.names != expected or table.n_columns != estimator.n_features_in_:
         validate_data(estimator, table.native, reset=False, skip_check_array=True)
+        fitted, given = vars(estimator).get("_column_labels"), list(map(str, table.names or ()))
+        if fitted and given != fitted and set(given) == set(fitted):
+            raise ValueError("The columns must be in the same order as they were in fit.")
     return table

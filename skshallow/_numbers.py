@@ -21,6 +21,7 @@ BIN_HEIGHT = 0.6
 MAX_TOTAL_BINS = 128
 MAX_DECORRELATED = 64
 _ROWS_PER_BIN = 50
+_SKETCH_ROWS = 32
 _RIDGE = 0.04
 _LARGEST = np.finfo(np.float64).max
 
@@ -33,6 +34,14 @@ def squash(scaled: Array) -> Array:
     divisor += 1
     scaled /= np.sqrt(divisor, divisor)
     return scaled
+
+
+def _rounding_noise(center: Array, extent: Array) -> Array:
+    """Return how far values may lie apart and still be one number, like 0.3 and 0.1 + 0.2."""
+    single_precision = np.maximum(1e-6 * np.abs(center), np.minimum(1e-12 * extent, 1e-6))
+    return np.asarray(
+        np.maximum(np.minimum(single_precision, 1e-6 * extent), 1e-15 * np.abs(center))
+    )
 
 
 class _Quantiles:
@@ -51,15 +60,16 @@ class _Quantiles:
 
     def center_and_scale(self, low: Array, high: Array) -> tuple[Array, Array]:
         """Return the median and the interquartile range, given the range of all rows."""
-        lower, median, upper = self(np.array([0.25, 0.5, 0.75]))
+        least, lower, median, upper, most = self(np.array([0.025, 0.25, 0.5, 0.75, 0.975]))
         center = np.nan_to_num(np.where(self.counts, median, low / 2 + high / 2))
+        noise = _rounding_noise(center, np.nan_to_num(most - least))
         # Where most values are equal, the rest set the scale: 0/1 columns, counts, pixels.
-        below = np.count_nonzero(self.sorted < center[:, None], axis=1)
-        above = np.count_nonzero(self.sorted > center[:, None], axis=1)
+        below = np.count_nonzero(self.sorted < (center - noise)[:, None], axis=1)
+        above = np.count_nonzero(self.sorted > (center + noise)[:, None], axis=1)
         typical = self.at(np.where(above > below, self.counts - 1 - above // 3, below // 3))
         scale = upper - lower
         for fallback in (np.abs(typical - center) * 0.7, high / 2 - low / 2, 0):
-            scale = np.where(scale > 0, scale, fallback)
+            scale = np.where(scale > noise, scale, fallback)
         return center, np.minimum(scale, _LARGEST)
 
 
@@ -69,8 +79,9 @@ class NumberEncoding:
 
     ``scale`` is 0 for a constant column. ``mixing`` decorrelates the scaled columns. A bin is
     ``clip(x * slope + offset, 0, BIN_HEIGHT)`` of its ``binned`` column. ``marked`` lists the
-    columns with a mark. ``mean`` is subtracted from all outputs. ``seen`` counts each column's
-    values in a stream, and is None otherwise.
+    columns with a mark. ``mean`` is subtracted from all outputs. A stream also has ``seen``,
+    each column's number of values, and ``sketch``, a fair sample of its ``rows`` rows that is
+    sorted column by column.
     """
 
     center: Array
@@ -82,6 +93,8 @@ class NumberEncoding:
     marked: Array
     mean: Array
     seen: Array | None = None
+    sketch: Array | None = None
+    rows: int = 0
 
     @classmethod
     def learn(
@@ -114,7 +127,9 @@ class NumberEncoding:
         center, scale = quantiles.center_and_scale(low, high)
         encoding = cls._with_bins(center, scale, edges, np.arange(len(low)))
         encoding.mean[len(low) :][: len(encoding.binned)] = encoding.offset.clip(0, BIN_HEIGHT)
-        return replace(encoding, seen=quantiles.counts.astype(np.float64))
+        sketch = _sketched(np.full((_SKETCH_ROWS, len(low)), np.nan), 0, sample)
+        seen = quantiles.counts.astype(np.float64)
+        return replace(encoding, seen=seen, sketch=sketch, rows=len(sample))
 
     @classmethod
     def _with_bins(cls, center: Array, scale: Array, edges: Array, marked: Array) -> Self:
@@ -131,6 +146,7 @@ class NumberEncoding:
     def absorb(self, values: Array) -> Self:
         """Return the encoding with this batch in its running mean and mean deviation."""
         assert self.seen is not None
+        assert self.sketch is not None
         present = values == values
         counts = np.add.reduce(present)
         seen = self.seen + counts
@@ -142,8 +158,17 @@ class NumberEncoding:
         # For a normal distribution, the interquartile range is 1.7 mean deviations.
         spread = np.add.reduce(np.abs(moved - shift) * present * (1.7 * share))
         scale = self.scale * (self.seen * share) + spread
+        center, rows = self.center + shift, self.rows + len(values)
+        sketch = _sketched(self.sketch, self.rows, values)
+        if rows >= 8 and (rows**2).bit_length() > (self.rows**2).bit_length():
+            # Means never forget an outlier or a placeholder among the first rows. So now and
+            # then, a column starts anew if its quantiles tell of a far smaller scale.
+            robust = _Quantiles(sketch).center_and_scale(center, center)
+            inflated = (robust[1] > 0) & (scale > 10 * robust[1])
+            center, scale = np.where(inflated, robust, (center, scale))
+            seen = np.where(inflated, np.minimum(seen, _SKETCH_ROWS), seen)
         rest = self.mixing, self.binned, self.slope, self.offset, self.marked, self.mean
-        return type(self)(self.center + shift, scale, *rest, seen)
+        return type(self)(center, scale, *rest, seen, sketch, rows)
 
     @property
     def width(self) -> int:
@@ -185,6 +210,20 @@ class NumberEncoding:
             *(f"{columns[j]}:bin{i - first_bins[i]}" for i, j in enumerate(self.binned)),
             *(f"{columns[j]}:missing" for j in self.marked),
         ]
+
+
+def _sketched(sketch: Array, n_before: int, values: Array) -> Array:
+    """Reservoir sampling, with multiples of the golden ratio for random numbers."""
+    counts = np.arange(n_before + 1, n_before + 1 + len(values))
+    slots = counts * 0.6180339887498949 % 1 * counts
+    if n_before < len(sketch):
+        slots = np.where(counts <= len(sketch), counts - 1, slots)
+    (taken,) = np.nonzero(slots < len(sketch))
+    if len(taken):
+        sketch = sketch.copy()
+        sketch[slots[taken].astype(np.intp)] = values[taken]
+        sketch.sort(axis=0)
+    return sketch
 
 
 def _divisor(scale: Array) -> Array:

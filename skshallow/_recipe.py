@@ -238,8 +238,7 @@ def _stopper(
         # A score moves in jumps; and without final epochs, a stop cuts the schedule short for good.
         if settings.watches_score or not (holds_out and wins_holdout_back(settings)):
             patience = max(10, 2 * patience)
-        monitor = "val_score" if settings.watches_score else "val_loss"
-        return EarlyStopping(monitor, settings.value("n_iter_no_change", patience), tol)
+        return EarlyStopping("auto", settings.value("n_iter_no_change", patience), tol)
     if isinstance(settings.optimizer, LBFGS):
         return None  # it has its own test of convergence
     usual = math.inf if settings.schedule.anneals else 10

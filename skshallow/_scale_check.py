@@ -16,7 +16,9 @@ def refuse_other_scale(X: Array, X_val: Array) -> None:
         spread, val_spread = upper - lower, val_upper - val_lower
         apart = (val_median > high + spread) | (val_median < low - spread)
         if len(X_val) >= 10:
-            apart |= (val_spread > 10 * spread) | ((val_spread > 0) & (val_spread < spread / 10))
+            # One or two narrow columns may be the times of a split by time.
+            narrow = spread / (10 if np.count_nonzero(spread) > 2 else 1000)
+            apart |= (val_spread > 10 * spread) | ((val_spread > 0) & (val_spread < narrow))
     varying = spread > 0
     if apart[varying].sum() > varying.sum() / 2:
         raise ValueError(

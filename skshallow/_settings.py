@@ -121,7 +121,7 @@ def resolve_settings(params: dict[str, Any], resolve: Resolver) -> Settings:
         optimizer,
         plugin("schedule", "learning_rate"),
         plugin("loss", "loss"),
-        _callbacks(params["callbacks"]),
+        _callbacks(params["callbacks"], params["n_estimators"]),
         _scorer(opened(params["scoring"])),
         _encoder(params["preprocessing"], params["categorical_features"]),
         _dtype(params["dtype"]),
@@ -185,7 +185,7 @@ def _hidden_layers(
     raise TypeError(f"layers must be a list of Layer objects; got {params['layers']!r}.")
 
 
-def _callbacks(given: Any) -> list[Any]:
+def _callbacks(given: Any, n_estimators: int) -> list[Any]:
     if not isinstance(given, list | tuple | None):
         raise TypeError(f"callbacks must be a list; got {given!r}.")
     callbacks = [opened(callback) for callback in given or ()]
@@ -196,7 +196,10 @@ def _callbacks(given: Any) -> list[Any]:
             raise TypeError(
                 f"A callback must be a Callback object or a function; got {callback!r}."
             )
-    paths = [os.path.abspath(c.path) for c in callbacks if getattr(c, "writes_file", False)]
+    writers = [callback for callback in callbacks if getattr(callback, "writes_file", False)]
+    if n_estimators > 1 and any(writer.overwrite for writer in writers):
+        raise ValueError("With overwrite=True, an ensemble's nets would overwrite each other.")
+    paths = [os.path.abspath(writer.path) for writer in writers]
     if len(set(paths)) < len(paths):
         raise ValueError(f"Two callbacks would write to the same file: {paths}.")
     return callbacks

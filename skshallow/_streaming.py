@@ -79,7 +79,9 @@ class Stream:
         shuffle = settings.params["shuffle"]
         backups = [member.network.values.copy() for member in model.members]
         was = model.encoding, model.tally
-        shift = tally.log_prior(labels) - model.tally.log_prior(labels) if self._averages else None
+        # Only a net that is all stream started from the tally's class frequencies.
+        follows_prior = self._averages and model.members[0].rows == before.rows
+        shift = tally.log_prior(labels) - model.tally.log_prior(labels) if follows_prior else 0.0
         try:
             with threads_for(network.n_weights * min(len(rows), 256)), np.errstate(all="ignore"):
                 examples = Examples(
@@ -88,7 +90,7 @@ class Stream:
                 model.encoding, model.tally = encoding, tally
                 for run in self._runs:
                     assert run.descent is not None
-                    average = None if shift is None else _leave_average(run.member, shift)
+                    average = _leave_average(run.member, shift) if self._averages else None
                     loss = run.descent.epoch(examples, rows, shuffle, tally.mean_weight, prior)
                     if average is not None:
                         _return_to_average(run.member, average, len(rows))
@@ -125,7 +127,7 @@ class Stream:
         self._runs, self._planned_for = [], (0, 0.0)
 
 
-def _leave_average(member: Member, shift: Array) -> Array:
+def _leave_average(member: Member, shift: Array | float) -> Array:
     """Put the latest weights into the network, and return the average that was there.
 
     The first batch says little about the class frequencies, and steps would take long to mend

@@ -71,17 +71,22 @@ class Epochs:
         max_epochs: int,
         publish: Callable[[Member], Any],
         validation: Validation | None = None,
-        scorer: Callable[..., float] | None = None,
+        settings: Settings | None = None,
     ) -> None:
+        """``settings`` are those of a fit; a stream has none."""
         self.member, self.max_epochs, self.validation = member, max_epochs, validation
-        self.epoch, self.files = member.epochs, member.files
+        self.epoch, self.files, self.history = member.epochs, member.files, member.history
         self.callbacks = [_own_copy(callback) for callback in callbacks]
         self.descent: Minibatches | None = None
         self.stalled = self.interrupted = False
         names = ["loss", "learning_rate"] + (["val_loss", "val_score"] if validation else [])
         self.logs = dict.fromkeys(names, math.nan)
         self._publish = publish
-        self._score = validation.scoring(scorer) if validation and scorer else None
+        self._resumable = settings is None or settings.params["warm_start"]
+        self.monitor, self._score = "loss", None
+        if validation and settings:
+            self.monitor = "val_score" if settings.watches_score else "val_loss"
+            self._score = validation.scoring(settings.scorer) if settings.scorer else None
         known = len(member.history.get("loss", ()))
         for name in names:
             member.history.setdefault(name, [math.nan] * known)
@@ -90,7 +95,8 @@ class Epochs:
 
     @property
     def model(self) -> Any:
-        return self._publish(replace(self.member, momentum=None).copy())
+        member = self.member if self._resumable else replace(self.member, momentum=None)
+        return self._publish(member.copy())
 
     def copy_weights(self) -> Array:
         return self.member.network.values.copy()
@@ -176,7 +182,7 @@ def train(job: Job) -> tuple[Member, bool]:
         callbacks = [plan.stopper] if plan.stopper else []
         callbacks += job.settings.callbacks + ([_ProgressBar()] if params["verbose"] else [])
         member.temperature, member.best_epoch = 1.0, None
-        run = Epochs(member, callbacks, plan.epochs, job.publish, validation, job.settings.scorer)
+        run = Epochs(member, callbacks, plan.epochs, job.publish, validation, job.settings)
         first_epoch = member.epochs
         if lbfgs:
             weight = job.mean_weight(job.rows)

@@ -1,5 +1,6 @@
 """Measuring a network on validation rows, and fitting its temperature there."""
 
+import inspect
 import math
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import Array
-from ._examples import BUFFER_CELLS, Examples
+from ._examples import BUFFER_CELLS, Examples, weighted_rows
 from ._links import training_probabilities
 from ._network import Evaluator, Network
 from .losses import Loss
@@ -96,10 +97,20 @@ class Validation:
 
     def scoring(self, scorer: Callable[..., float]) -> Callable[[Any], float]:
         """Return a function that scores an estimator on these rows, as the user gave them."""
-        examples = self._examples
-        X = examples.features.table.take(self._rows).native
-        y = examples.labels.decode(self._codes)
-        weighted = (
-            {} if examples.weights is None else {"sample_weight": examples.weights[self._rows]}
+        examples, rows = self._examples, self._rows
+        if not examples.labels.multilabel:
+            # Many scorers need every class, so one that is too rare for the hold-out lends a row.
+            usable = weighted_rows(len(examples.codes), examples.weights)
+            classes, first = np.unique(examples.codes[usable], return_index=True)
+            rows = np.concatenate([rows, usable[first[~np.isin(classes, self._codes)]]])
+        X, y = (
+            examples.features.table.take(rows).native,
+            examples.labels.decode(examples.codes[rows]),
         )
+        weighted = {}
+        accepted = inspect.signature(scorer).parameters.values()
+        if examples.weights is not None and any(
+            p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in accepted
+        ):
+            weighted["sample_weight"] = examples.weights[rows]
         return lambda estimator: float(scorer(estimator, X, y, **weighted))

@@ -31,6 +31,10 @@ class Run(Protocol):
     logs
         The last epoch's ``loss`` and ``learning_rate`` and, with validation rows, ``val_loss``
         and ``val_score``. Before the first epoch the keys are there, with NaN.
+    history
+        The logs of all epochs so far, as in ``history_``.
+    monitor
+        The log that ``monitor="auto"`` stands for.
     files
         The file that each requested path has led to in this model's training.
     """
@@ -38,6 +42,8 @@ class Run(Protocol):
     epoch: int
     max_epochs: int
     logs: dict[str, float]
+    history: dict[str, list[float]]
+    monitor: str
     files: dict[str, Path]
 
     @property
@@ -75,9 +81,9 @@ class Callback(Plugin):
 class _Best:
     """The best value so far of one of the logs."""
 
-    def __init__(self, monitor: str, run: Run) -> None:
+    def __init__(self, monitor: str, run: Run, with_history: bool = False) -> None:
         if monitor == "auto":
-            monitor = "val_loss" if "val_loss" in run.logs else "loss"
+            monitor = run.monitor
         if monitor not in run.logs:
             raise ValueError(
                 f"Cannot monitor {monitor!r}: this fit has no validation rows. Pass X_val, or use "
@@ -85,7 +91,8 @@ class _Best:
             )
         self._monitor = monitor
         self._sign = 1 if monitor == "val_score" else -1
-        self._best = -math.inf
+        earlier = run.history[monitor] if with_history else []
+        self._best = max([-math.inf, *(self._sign * value for value in earlier)])
 
     def gain(self, run: Run) -> float:
         """Return by how much the last epoch beat the best one; NaN if it was not measured."""
@@ -109,8 +116,8 @@ class EarlyStopping(Callback):
     Parameters
     ----------
     monitor
-        ``"val_loss"``, ``"val_score"``, ``"loss"``, or ``"auto"``: the validation loss where
-        there are validation rows, else the training loss.
+        ``"val_loss"``, ``"val_score"``, ``"loss"``, or ``"auto"``: the estimator's ``scoring``
+        where there are validation rows, else the training loss.
     patience
         How many epochs in a row may fail to improve; one more ends the fit. This is the
         estimator's ``n_iter_no_change``.
@@ -161,6 +168,13 @@ class _FileWriter(Callback):
         if not isinstance(self.path, str | os.PathLike) or not Path(self.path).parent.is_dir():
             raise ValueError(f"path must be a file in an existing folder; got {self.path!r}.")
 
+    def _has_file(self, run: Run) -> bool:
+        """Return whether this model's earlier training left a file to go on with."""
+        key, wanted = os.fspath(self.path), Path(self.path).absolute()
+        if self.overwrite and run.epoch and wanted.exists():
+            run.files[key] = wanted
+        return key in run.files
+
     def _write(self, run: Run, content: bytes) -> None:
         """Replace this model's file. The first time, choose which file that is."""
         key, wanted = os.fspath(self.path), Path(self.path).absolute()
@@ -184,7 +198,7 @@ class ModelCheckpoint(_FileWriter):
     monitor
         As in `EarlyStopping`.
     overwrite
-        Use ``path`` itself, even if it exists.
+        Use ``path`` itself, even if it exists. Not for ensembles or parallel folds.
     """
 
     path: str | os.PathLike[str]
@@ -198,7 +212,7 @@ class ModelCheckpoint(_FileWriter):
         check_choice("save_best_only", self.save_best_only, True, False)
 
     def on_train_begin(self, run: Run) -> None:
-        self._best = _Best(self.monitor, run)
+        self._best = _Best(self.monitor, run, with_history=self._has_file(run))
 
     def on_epoch_end(self, run: Run) -> None:
         if self._best.gain(run) > 0 or not self.save_best_only:
@@ -217,7 +231,7 @@ class CSVLogger(_FileWriter):
 
     def on_train_begin(self, run: Run) -> None:
         self._columns = ("loss", "learning_rate", "val_loss", "val_score")
-        if os.fspath(self.path) not in run.files:
+        if not self._has_file(run):
             self._write(run, self._line(["epoch", *self._columns]))
 
     def on_epoch_end(self, run: Run) -> None:

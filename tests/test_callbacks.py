@@ -80,6 +80,36 @@ def test_a_checkpoint_predicts_like_the_model_of_its_epoch(table, tmp_path, best
     assert_array_equal(saved.predict_proba(X), model.predict_proba(X))
 
 
+def test_a_warm_start_keeps_a_better_checkpoint(table, tmp_path):
+    best = ModelCheckpoint(tmp_path / "net.pkl", save_best_only=True)
+    model = net(callbacks=[best], warm_start=True).fit(*table)
+    before = (tmp_path / "net.pkl").read_bytes()
+    model.set_params(max_iter=1, learning_rate="constant", learning_rate_init=1.0).fit(*table)
+    assert (tmp_path / "net.pkl").read_bytes() == before
+
+
+def test_a_streams_checkpoint_resumes_exactly(wine, tmp_path):
+    model = net(callbacks=[ModelCheckpoint(tmp_path / "net.pkl")])
+    model.partial_fit(*wine, classes=[0, 1, 2]).partial_fit(*wine)
+    resumed = pickle.loads((tmp_path / "net.pkl").read_bytes())
+    assert_same_weights(resumed.partial_fit(*wine), model.partial_fit(*wine))
+
+
+def test_overwrite_spares_a_models_own_log(wine, tmp_path):
+    model = bare(callbacks=[CSVLogger(tmp_path / "fit.csv", True)], warm_start=True).fit(*wine)
+    pickle.loads(pickle.dumps(model)).fit(*wine)
+    assert len(pd.read_csv(tmp_path / "fit.csv")) == 40
+    model.set_params(warm_start=False).fit(*wine)
+    assert len(pd.read_csv(tmp_path / "fit.csv")) == 20
+    with pytest.raises(ValueError, match="overwrite each other"):
+        model.set_params(n_estimators=2).fit(*wine)
+
+
+def test_the_callback_watches_the_estimators_scoring(table):
+    model = net(scoring="f1_macro", callbacks=[EarlyStopping()]).fit(*table)
+    assert model.best_epoch_ == np.argmax(model.history_["val_score"]) + 1
+
+
 def test_a_failed_write_keeps_the_last_checkpoint(wine, tmp_path, monkeypatch):
     def fill_the_disk(run):
         def full(descriptor):

@@ -171,6 +171,8 @@ ODD_COLUMNS = {
     "huge": lambda noise: noise * 1e300,
     "extreme": lambda noise: np.sign(noise) * 1.7e308,
     "outlier": lambda noise: np.where(np.arange(len(noise)) % 300 == 7, 1e200, noise),
+    "serial": lambda noise: [str(i) for i in range(len(noise))],
+    "zip": lambda noise: [f"{i * 170:05d}" for i in range(len(noise))],
     "id": lambda noise: [f"row {i}" for i in range(len(noise))],
 }
 
@@ -193,6 +195,26 @@ def test_scaling_comes_before_the_cast_to_float32(wine, scale, shift):
     assert np.abs(net().fit(moved, y).predict_proba(moved) - expected).mean() < 0.003
 
 
+@pytest.mark.parametrize("usual", [(0.3, 0.1 + 0.2), (0, 0.1 + 0.2 - 0.3), (0.3, np.float32(0.3))])
+def test_rounding_noise_is_not_a_scale(usual):
+    rng = np.random.default_rng(0)
+    X = np.where(rng.random(1500) < 0.7, rng.choice(usual, 1500), rng.uniform(-9, 9, 1500))[:, None]
+    assert net().fit(X, X[:, 0] > 4).score(X, X[:, 0] > 4) > 0.99
+
+
+def test_a_level_is_one_level_in_any_type():
+    mixed = pd.DataFrame({"c": [1, "1", 2.0, "2", "A"]})
+    assert list(TableEncoder().fit(mixed).get_feature_names_out()) == ["c=1", "c=2", "c=A"]
+    encoder = TableEncoder([0]).fit(np.array([[0.1], [0.2]], np.float32))
+    assert_array_equal(encoder.transform([[0.2], [0.1]]), [[-0.5, 0.5], [0.5, -0.5]])
+
+
+def test_reordered_columns_with_numbers_for_labels(wine):
+    X = pd.DataFrame(wine[0])
+    with pytest.raises(ValueError, match="same order"):
+        net().fit(X, wine[1]).predict(X[X.columns[::-1]])
+
+
 def test_the_number_of_levels_is_bounded():
     X = pd.DataFrame({f"c{j}": [f"v{i % 2000}" for i in range(4000)] for j in range(20)})
     assert TableEncoder().fit_transform(X[["c0"]]).shape[1] == 256
@@ -206,6 +228,12 @@ def test_the_number_of_levels_is_bounded():
         ([f"{i},5" for i in range(60)], "numbers as text.*decimal"),
         (["?", *map(str, range(59))], r"numbers as text, such as '\?'"),
         ([f"${i},000" for i in range(60)], "numbers as text"),
+        ([" ", "007", *map(str, range(58))], "numbers as text"),
+        ([str(20_000 + 1_237 * i) for i in range(60)], "numbers as text"),
+        *(
+            (pd.date_range("2020-01-01", periods=60).strftime(form), "dates")
+            for form in ["%m/%d/%Y, %H:%M", "%d%b%Y", "%Y%m%dT%H%M%S", "%a %b %d %H:%M:%S %Y"]
+        ),
         (pd.date_range("2020-01-01", periods=60), "dates.*convert"),
         (pd.date_range("2020-01-01", periods=60).strftime("%d/%m/%Y"), "dates"),
         (pd.date_range("2020-01-01", periods=60).date, "dates"),

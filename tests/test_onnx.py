@@ -4,7 +4,9 @@ from helpers import OUTPUTS, bare, customers, net, with_output
 from numpy.testing import assert_allclose, assert_array_equal
 from saved_models import make
 from scipy import sparse
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -107,6 +109,14 @@ def test_the_usual_options(wine, dtype):
     assert_allclose(np.transpose(run(model, X, {"zipmap": "columns"})[1:]), expected, atol=1e-4)
     assert_array_equal(run(model, X, {"nocl": True})[0], expected.argmax(1))
     assert_array_equal(run(model, X, {"output_class_labels": True})[2], model.classes_)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_inside_meta_estimators(wine, dtype):
+    X = wine[0].astype(dtype)
+    voting = VotingClassifier([("a", net()), ("b", bare())], voting="soft", flatten_transform=False)
+    for meta in (CalibratedClassifierCV(net(), cv=2), voting):
+        assert_agrees(meta.fit(X, wine[1]), X)
 
 
 class Mine(ReLU):

@@ -12,6 +12,7 @@ from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassi
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, train_test_split
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -73,8 +74,9 @@ def test_meta_estimators(cancer, meta):
 def test_sample_weights_are_routed(cancer):
     weights = np.where(cancer[1], 1.0, 5.0)
     with config_context(enable_metadata_routing=True):
-        routed = net().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
-        search = GridSearchCV(make_pipeline(routed), {}, cv=2, n_jobs=2, error_score="raise")
+        routed = net().set_fit_request(sample_weight=True)
+        scorer = make_scorer(accuracy_score).set_score_request(sample_weight=True)
+        search = GridSearchCV(make_pipeline(routed), {}, scoring=scorer, cv=2, n_jobs=2)
         search.fit(*cancer, sample_weight=weights)
     assert_same_weights(search.best_estimator_[-1], net().fit(*cancer, weights))
 

@@ -10,6 +10,7 @@ from helpers import assert_same_weights, bare, customers, net, reloaded, with_ou
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.model_selection import train_test_split
+from sklearn.neural_network import MLPClassifier
 
 from skshallow.layers import BatchNormalization, Dense
 
@@ -44,6 +45,28 @@ def test_a_category_that_comes_only_later_is_learned(first):
     levels = np.r_[[first] * 20, np.random.default_rng(0).choice(list("bcde"), 600)]
     X, y = pd.DataFrame({"kind": levels}), np.isin(levels, ["b", "d"])
     assert feed(net(), X, y, 20).score(X[20:], y[20:]) == 1
+
+
+@pytest.mark.parametrize("start", [[999_999], [0, 9999], [-1000] * 100], ids=len)
+def test_the_scale_recovers_from_its_first_rows(start):
+    X = np.random.default_rng(0).normal(size=(1000, 2))
+    y = X[:, 0] > 0
+    X[: len(start), 0] = start
+    assert feed(net(), X, y, passes=2).score(X[100:], y[100:]) > 0.95
+
+
+def test_many_levels_whose_type_changes_from_batch_to_batch():
+    model = net().partial_fit(pd.DataFrame({"c": ["A"]}), [0], classes=[0, 1])
+    X, y = pd.DataFrame({"c": np.arange(3000) % 50}), np.arange(3000) % 2
+    assert feed(model, X, y, 50).score(X, y) == 1
+
+
+def test_a_net_from_mlp_keeps_its_base_rate():
+    X = np.random.default_rng(0).normal(size=(2000, 3))
+    y = X[:, 0] > 1.5
+    mlp = MLPClassifier(learning_rate_init=0.02, tol=0.01, random_state=0).fit(X, y)
+    model = feed(net().from_mlp(mlp).set_params(solver="auto"), X[:400], y[:400], 20)
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.2)
 
 
 def test_sparse_batches(digits):

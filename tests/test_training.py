@@ -90,6 +90,18 @@ def test_the_best_weights_are_restored_when_the_epochs_run_out(wine):
     assert log_loss(shuffled, model.predict_proba(X)) == pytest.approx(min(losses), rel=1e-5)
 
 
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr", lambda e, X, y: e.score(X, y)])
+def test_scorers_with_a_rare_class_and_weights(wine, scoring):
+    X, y = wine[0], np.r_[3, wine[1][1:]]
+    model = net(scoring=scoring, class_weight="balanced", early_stopping=True).fit(X, y)
+    assert np.isfinite(model.history_["val_score"]).all()
+
+
+def test_a_split_by_time_is_not_taken_for_another_scale():
+    X, y = np.c_[np.arange(600), np.arange(600) % 2], np.arange(600) % 2
+    assert net().fit(X[:560], y[:560], X_val=X[560:], y_val=y[560:]).score(X, y) == 1
+
+
 def test_patience(wine):
     model = bare(tol=10, n_iter_no_change=3).fit(*wine)
     assert model.n_iter_ == 5

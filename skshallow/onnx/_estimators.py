@@ -20,9 +20,9 @@ from ._layers import convert_network, softplus
 from ._preprocessing import convert_encoding
 
 
-def _graph(scope: Any, operator: Any, container: Any) -> Graph:
-    double = any(isinstance(variable.type, DoubleTensorType) for variable in operator.inputs)
-    return Graph(scope, container, np.float64 if double else np.float32)
+def _precision(*variables: Any) -> type[np.floating[Any]]:
+    double = any(isinstance(variable.type, DoubleTensorType) for variable in variables)
+    return np.float64 if double else np.float32
 
 
 def encoder_shapes(operator: Any) -> None:
@@ -32,9 +32,7 @@ def encoder_shapes(operator: Any) -> None:
 
 def convert_encoder(scope: Any, operator: Any, container: Any) -> None:
     (output,), encoder = operator.outputs, operator.raw_operator
-    g = Graph(
-        scope, container, np.float64 if isinstance(output.type, DoubleTensorType) else np.float32
-    )
+    g = Graph(scope, container, _precision(output))
     encoded = convert_encoding(g, encoder._model, operator.inputs, encoder)
     g("Identity", encoded, output=output.full_name)
 
@@ -42,11 +40,10 @@ def convert_encoder(scope: Any, operator: Any, container: Any) -> None:
 def parse_classifier(scope: Any, net: Any, inputs: Any, custom_parsers: Any = None) -> Any:
     outputs = _parse_sklearn_classifier(scope, net, inputs, custom_parsers)
     # skl2onnx declares the first input's precision, but ZipMap exists only for float32.
-    for variable in outputs[1:]:
-        if isinstance(variable.type, SequenceType):
-            variable.type.element_type.value_type = FloatTensorType()
-        elif isinstance(variable.type, DoubleTensorType):
-            variable.type = FloatTensorType()
+    if isinstance(maps := outputs[-1].type, SequenceType):
+        maps.element_type.value_type = FloatTensorType()
+        *_, zipmap = scope.operators.values()
+        zipmap.inputs[1].type = FloatTensorType()
     return outputs
 
 
@@ -61,7 +58,7 @@ def classifier_shapes(operator: Any) -> None:
     label_type = StringTensorType if classes.dtype == object else Int64TensorType
     shape = [rows, len(classes)]
     operator.outputs[0].type = label_type(shape if net._fitted().labels.multilabel else [rows])
-    operator.outputs[1].type = FloatTensorType(shape)
+    operator.outputs[1].type.shape = shape
 
 
 def _log_mean(g: Graph, logs: list[str]) -> str:
@@ -84,7 +81,7 @@ def _scores(g: Graph, model: Model, x: str) -> str:
 
 
 def convert_classifier(scope: Any, operator: Any, container: Any) -> None:
-    net, g = operator.raw_operator, _graph(scope, operator, container)
+    net, g = operator.raw_operator, Graph(scope, container, _precision(*operator.inputs))
     model, (label, probabilities) = net._fitted(), (v.full_name for v in operator.outputs)
     scores = _scores(g, model, convert_encoding(g, model.encoding, operator.inputs, net))
     if model.labels.n_outputs == 1:
@@ -97,4 +94,4 @@ def convert_classifier(scope: Any, operator: Any, container: Any) -> None:
         g("Gather", g.constant(classes, classes.dtype), best, output=label)
     if not container.get_options(net, {"raw_scores": False})["raw_scores"]:
         scores = g("Softmax", scores, axis=1) if model.labels.softmax else g("Sigmoid", scores)
-    g("Identity", g.cast(scores, np.float32), output=probabilities)
+    g("Identity", g.cast(scores, _precision(operator.outputs[1])), output=probabilities)
