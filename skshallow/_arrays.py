@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+from scipy.linalg.blas import daxpy, saxpy
 
 Array: TypeAlias = NDArray[Any]
 #: A dense array or a SciPy CSR matrix. SciPy ships no types.
@@ -45,6 +46,14 @@ def product(a: Array, b: Array, out: Array) -> Step:
     if a.shape[1] == 1 or out.size <= 4096:
         return partial(a.dot, b, out)
     return partial(np.matmul, a, b, out)
+
+
+def scaled_adder(source: Array, target: Array, work: Array) -> Callable[[float], object]:
+    """Return a function that adds a multiple of one vector to another. It may spoil ``work``."""
+    # One call for two. On longer vectors SciPy's BLAS starts threads, which would fight NumPy's.
+    if len(source) <= 10_000:
+        return partial(daxpy if source.itemsize == 8 else saxpy, source, target, len(source))
+    return lambda factor: np.add(target, np.multiply(source, factor, work), target)
 
 
 def sigmoid(z: Array, out: Array) -> None:

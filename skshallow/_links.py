@@ -1,8 +1,13 @@
 """From logits to probabilities. ``softmax`` is False where each output is a sigmoid."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ._arrays import Array, sigmoid
+
+# A product with ones is the fastest sum.
+_ones = lru_cache(16)(np.ones)
 
 
 def training_probabilities(logits: Array, out: Array, softmax: bool) -> None:
@@ -14,7 +19,7 @@ def training_probabilities(logits: Array, out: Array, softmax: bool) -> None:
     logits, out = logits.T, out.T
     np.subtract(logits, np.maximum.reduce(logits), out)
     np.exp(out, out)
-    np.divide(out, np.add.reduce(out), out)
+    np.divide(out, _ones(len(out), out.dtype).dot(out), out)
 
 
 def log_probabilities(logits: Array, softmax: bool) -> Array:

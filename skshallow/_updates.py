@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ._arrays import Array, aligned, slices
+from ._arrays import Array, aligned, scaled_adder, slices
 from ._network import Kernel, Network
 from ._sparse_input import SparseInput
 from .optimizers import Optimizer
@@ -19,26 +19,26 @@ class Penalty:
     """``strength * |W|^2 / 2`` on every Dense matrix, plus each layer's own L1 and L2."""
 
     def __init__(self, weights: Array, gradient: Array, kernels: Sequence[Kernel]) -> None:
-        work = np.empty(_PIECE, weights.dtype)
-        self._pieces = [
-            (piece, gradient[span][part], work[: len(piece)], l1, 2 * l2)
-            for span, l1, l2 in kernels
-            for part in slices(span.stop - span.start, _PIECE)
-            for piece in [weights[span][part]]
-        ]
+        spare = np.empty(_PIECE, weights.dtype)
+        self._pieces = []
+        for span, l1, l2 in kernels:
+            for part in slices(span.stop - span.start, _PIECE):
+                piece, slope = weights[span][part], gradient[span][part]
+                work = spare[: len(piece)]
+                adders = scaled_adder(piece, slope, work), scaled_adder(work, slope, work)
+                self._pieces.append((piece, l1, 2 * l2, work, *adders))
 
     def add_gradient(self, strength: float) -> None:
-        for weights, gradient, work, l1, l2 in self._pieces:
+        for weights, l1, l2, work, add_weights, add_work in self._pieces:
             if strength or l2:
-                np.multiply(weights, strength + l2, work)
-                np.add(gradient, work, gradient)
+                add_weights(strength + l2)
             if l1:
-                np.multiply(np.sign(weights, work), l1, work)
-                np.add(gradient, work, gradient)
+                np.sign(weights, work)
+                add_work(l1)
 
     def value(self, strength: float) -> float:
         total = 0.0
-        for weights, _, _, l1, l2 in self._pieces:
+        for weights, l1, l2, *_ in self._pieces:
             if strength or l2:
                 total += (strength + l2) / 2 * float(weights.dot(weights))
             if l1:

@@ -7,7 +7,7 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, constants
+from ._arrays import Array, constants, scaled_adder
 from ._checks import check_choice, check_count, check_number
 from ._plugin import Plugin
 from ._registry import Registry
@@ -97,22 +97,21 @@ class SGD(Optimizer):
 
 
 def _bind_adaptive_step(
-    weights: Array, gradient: Array, squares: Array, decay: float, epsilon: float
-) -> Callable[[Array, float], None]:
+    weights: Array, gradient: Array, direction: Array, squares: Array, decay: float, epsilon: float
+) -> Callable[[float], None]:
     """Return a step along a direction, divided by the root of the decayed sum of squares."""
     keep, floor = constants(weights, decay, epsilon)
-    work = np.empty_like(gradient)
+    work = np.empty_like(gradient) if direction is gradient else gradient
+    add_work = scaled_adder(work, weights, work)
 
-    def step(direction: Array, size: float) -> None:
-        out = work if direction is gradient else gradient
-        np.square(gradient, out)
+    def step(size: float) -> None:
+        np.square(gradient, work)
         np.multiply(squares, keep, squares)
-        np.add(squares, out, squares)
-        np.sqrt(squares, out)
-        np.add(out, floor, out)
-        np.divide(direction, out, out)
-        np.multiply(out, size, out)
-        np.subtract(weights, out, weights)
+        np.add(squares, work, squares)
+        np.sqrt(squares, work)
+        np.add(work, floor, work)
+        np.divide(direction, work, work)
+        add_work(-size)
 
     return step
 
@@ -145,13 +144,13 @@ class Adam(Optimizer):
         beta_1, beta_2 = float(self.beta_1), float(self.beta_2)
         root = math.sqrt(1 - beta_2)
         (keep,) = constants(weights, beta_1)
-        move = _bind_adaptive_step(weights, gradient, squares, beta_2, self.epsilon / root)
+        move = _bind_adaptive_step(weights, gradient, total, squares, beta_2, self.epsilon / root)
 
         def update(rate: float, step: int) -> None:
             np.multiply(total, keep, total)
             np.add(total, gradient, total)
             correction = math.sqrt(1 - beta_2**step) / (1 - beta_1**step)
-            move(total, rate * correction * (1 - beta_1) / root)
+            move(rate * correction * (1 - beta_1) / root)
 
         return update
 
@@ -182,8 +181,10 @@ class RMSprop(Optimizer):
 
     def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
         root = math.sqrt(1 - self.rho)
-        move = _bind_adaptive_step(weights, gradient, moments[0], self.rho, self.epsilon / root)
-        return lambda rate, step: move(gradient, rate / root)
+        move = _bind_adaptive_step(
+            weights, gradient, gradient, moments[0], self.rho, self.epsilon / root
+        )
+        return lambda rate, step: move(rate / root)
 
 
 @dataclass(repr=False, eq=False)
@@ -202,8 +203,8 @@ class Adagrad(Optimizer):
         check_number("epsilon", self.epsilon, "(0, inf)")
 
     def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
-        move = _bind_adaptive_step(weights, gradient, moments[0], 1, self.epsilon)
-        return lambda rate, step: move(gradient, rate)
+        move = _bind_adaptive_step(weights, gradient, gradient, moments[0], 1, self.epsilon)
+        return lambda rate, step: move(rate)
 
 
 @dataclass(repr=False, eq=False)
