@@ -271,7 +271,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
             try:
                 stream.train(data, classes)
             finally:
-                self._predictor.forget()
+                self._predictor.refresh()
             return self
         record = record_of(self) if fitted else column_record(table)
         stream = Stream(self._settings(), self._model if fitted else None, self._publisher(record))

@@ -30,15 +30,20 @@ class Predictor:
             and len(model.labels.classes) <= 64
             and not (model.labels.multilabel or isinstance(model.encoding, SparseEncoding))
         )
-        self.forget()
-
-    def forget(self) -> None:
-        """Drop the caches, after training has changed the model in place."""
-        self._sharpness = [1 / member.temperature for member in self._model.members]
         self._networks: dict[Any, list[Network]] = {}
         # A thread takes a set of buffers for as long as it predicts; pop and append are atomic.
         self._idle: dict[Any, list[list[Evaluator]]] = {np.float32: [], np.float64: []}
         self._idle_rows: dict[Any, list[Workspace]] = {np.float32: [], np.float64: []}
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Catch up, after training has changed the model in place."""
+        members = self._model.members
+        self._sharpness = [1 / member.temperature for member in members]
+        for networks in self._networks.values():
+            for network, member in zip(networks, members, strict=True):
+                if network is not member.network:
+                    network.values[...] = member.network.values
 
     def _in_precision(self, dtype: Any) -> list[Network]:
         if dtype not in self._networks:

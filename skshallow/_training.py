@@ -86,7 +86,8 @@ class Epochs:
         self.monitor, self._score = "loss", None
         if validation and settings:
             self.monitor = "val_score" if settings.watches_score else "val_loss"
-            self._score = validation.scoring(settings.scorer) if settings.scorer else None
+            if settings.scorer:
+                self._score, self._live = validation.scoring(settings.scorer), publish(member)
         known = len(member.history.get("loss", ()))
         for name in names:
             member.history.setdefault(name, [math.nan] * known)
@@ -121,7 +122,8 @@ class Epochs:
             logs["val_loss"] = float(rounded(val_loss))
             member.temperature = self.validation.temperature
             if self._score is not None:
-                logs["val_score"] = self._score(self.model)
+                self._live._predictor.refresh()  # a new estimator would cost more than the score
+                logs["val_score"] = self._score(self._live)
         self.logs = logs
         for name, values in member.history.items():
             values.append(logs.get(name, math.nan))

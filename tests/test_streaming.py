@@ -69,6 +69,14 @@ def test_a_net_from_mlp_keeps_its_base_rate():
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.2)
 
 
+def test_predictions_between_batches_are_up_to_date(wine):
+    model = net()
+    for _ in range(3):
+        twin = reloaded(model.partial_fit(*wine, classes=[0, 1, 2]))
+        for X in (wine[0], wine[0][:1], wine[0].astype(np.float32)):
+            assert_array_equal(model.predict_proba(X), twin.predict_proba(X))
+
+
 def test_sparse_batches(digits):
     X, y = sparse.csr_matrix(digits[0]), digits[1]
     assert feed(net(), X[:1200], y[:1200], 20, 3).score(X[1200:], y[1200:]) > 0.88

@@ -102,6 +102,11 @@ def test_a_split_by_time_is_not_taken_for_another_scale():
     assert net().fit(X[:560], y[:560], X_val=X[560:], y_val=y[560:]).score(X, y) == 1
 
 
+def test_the_scorer_sees_each_epochs_weights_and_temperature(table):
+    history = net(scoring="neg_log_loss", early_stopping=True).fit(*table).history_
+    assert_allclose(np.negative(history["val_score"]), history["val_loss"], rtol=1e-4)
+
+
 def test_patience(wine):
     model = bare(tol=10, n_iter_no_change=3).fit(*wine)
     assert model.n_iter_ == 5
