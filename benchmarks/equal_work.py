@@ -23,7 +23,7 @@ NARROW = [
     (20_000, 50, (100,), 2, 32),
     (10_000, 20, (100, 50), 3, 128),
 ]
-# These played no part in tuning.
+# Other shapes, as a check on tuning to the first.
 FRESH = [
     (500, 12, (64,), 3, 32),
     (3_000, 40, (128,), 5, 64),
