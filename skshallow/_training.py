@@ -232,7 +232,13 @@ def _train_on_all_rows(job: Job, run: Epochs, first_epoch: int) -> None:
     run.descent.follow_schedule(_recipe.FINAL_FROM, len(rows), count)
     _run_epochs(job, run, rows, count)
     if plan.keeps_base_rate and not run.interrupted:
-        # A temperature, or the noise of the last steps, can double a rare class's probability.
-        sample = rows[:: -(-len(rows) // rows_within(2**18, len(job.prior)))]
-        trained = Validation(job.examples, sample, member.network, plan.loss, calibrate=False)
-        member.network.output_bias[...] += trained.base_rate_shift(member.temperature)
+        _restore_base_rate(job, member, rows)
+
+
+def _restore_base_rate(job: Job, member: Member, rows: Array) -> None:
+    """A temperature, or the noise of the last steps, can double a rare class's probability."""
+    sample = rows[:: -(-len(rows) // rows_within(2**18, len(job.prior)))]
+    if len(sample) < min(len(rows), 500 * len(job.prior)):
+        return  # with many classes, the frequencies in a sample would be mostly noise
+    trained = Validation(job.examples, sample, member.network, job.plan.loss, calibrate=False)
+    member.network.output_bias[...] += trained.base_rate_shift(member.temperature)

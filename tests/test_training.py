@@ -208,6 +208,14 @@ def test_a_rare_event_keeps_its_base_rate(how, signal):
     assert 0.0006 < model.predict_proba(fresh)[:, 1].mean() < 0.0016
 
 
+def test_many_rare_classes_keep_their_frequencies():
+    counts = 3000 // np.arange(1, 301)
+    y = np.random.default_rng(0).permutation(np.repeat(np.arange(300), counts))
+    X = np.zeros((len(y), 1))
+    predicted = net(max_iter=8).fit(X, y).predict_proba(X[:1])[0]
+    assert np.abs(np.log(predicted * len(y) / counts)).mean() < 0.2
+
+
 def test_probabilities_are_calibrated():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(8000, 6))
