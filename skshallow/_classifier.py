@@ -10,19 +10,19 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 
 from . import _mlp
-from ._arrays import Array
-from ._checks import check_number, is_auto
-from ._columns import checked_table, column_record, keep_record, record_of
-from ._fitting import Data, fit_model
+from ._base.arrays import Array
+from ._base.checks import check_number, is_auto
+from ._base.plugin import Nested
+from ._base.registry import Resolver, registered
+from ._columns.schema import checked_table, column_record, keep_record, record_of
+from ._columns.tables import as_table
 from ._inspection import Inspection
-from ._model import Model
-from ._persistence import Saved
-from ._plugin import Nested
-from ._prediction import Predictor
-from ._registry import Resolver, registered
-from ._settings import Settings, resolve_settings
-from ._streaming import Stream
-from ._tables import as_table
+from ._network.model import Model
+from ._network.prediction import Predictor
+from ._saving.format import Saved
+from ._training.fit import Data, fit_model
+from ._training.settings import Settings, resolve_settings
+from ._training.stream import Stream
 from .activations import ActivationFunction
 from .initializers import Initializer
 from .layers import Layer

@@ -10,12 +10,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from ._arrays import Array
-from ._columns import keep_record, record_of
-from ._encoding import AsGiven
-from ._fitting import publish_member
-from ._model import Member, Model
-from ._network import Network
+from ._base.arrays import Array
+from ._columns.encoding import AsGiven
+from ._columns.schema import keep_record, record_of
+from ._network.model import Member, Model
+from ._network.network import Network
+from ._training.fit import publish_member
 from .layers import Dense
 from .preprocessing import TableEncoder
 

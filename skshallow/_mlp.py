@@ -6,11 +6,12 @@ from typing import Any, ParamSpec
 
 import numpy as np
 
-from ._encoding import AsGiven
-from ._fitting import member_seeds, new_model
-from ._model import Model
-from ._settings import Settings
-from ._targets import Labels, Tally
+from ._columns.encoding import AsGiven
+from ._columns.labels import Labels
+from ._network.model import Model
+from ._network.tally import Tally
+from ._training.fit import member_seeds, new_model
+from ._training.settings import Settings
 from .initializers import VarianceScaling
 from .optimizers import LBFGS, SGD, Adam
 from .schedules import InverseScaling

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ._arrays import HALF, Array, Step, constants, scratch, sigmoid
-from ._checks import check_number
-from ._derivatives import check_derivative
-from ._plugin import Plugin
-from ._registry import Registry
+from ._base.arrays import HALF, Array, Step, constants, scratch, sigmoid
+from ._base.checks import check_number
+from ._base.derivatives import check_derivative
+from ._base.plugin import Plugin
+from ._base.registry import Registry
 
 __all__ = [
     "ELU",

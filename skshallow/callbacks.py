@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from ._arrays import Array
-from ._checks import check_choice, check_count, check_number
-from ._files import write_atomically, write_under_free_name
-from ._plugin import Plugin
+from ._base.arrays import Array
+from ._base.checks import check_choice, check_count, check_number
+from ._base.files import write_atomically, write_under_free_name
+from ._base.plugin import Plugin
 
 __all__ = ["CSVLogger", "Callback", "EarlyStopping", "ModelCheckpoint", "Run", "TimeLimit"]
 

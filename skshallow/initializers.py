@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ._arrays import Array
-from ._checks import check_choice, check_number
-from ._plugin import Plugin
-from ._registry import Registry
+from ._base.arrays import Array
+from ._base.checks import check_choice, check_number
+from ._base.plugin import Plugin
+from ._base.registry import Registry
 
 __all__ = ["Initializer", "VarianceScaling", "registry"]
 

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from ._arrays import Array, Step, constants, product, scratch
-from ._checks import check_choice, check_count, check_number
-from ._plugin import Plugin
+from ._base.arrays import Array, Step, constants, product, scratch
+from ._base.checks import check_choice, check_count, check_number
+from ._base.plugin import Plugin
 from .activations import ActivationFunction, Identity
 from .initializers import Initializer
 

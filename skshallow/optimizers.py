@@ -7,10 +7,10 @@ from typing import ClassVar, TypeAlias
 
 import numpy as np
 
-from ._arrays import Array, constants, scaled_adder
-from ._checks import check_choice, check_count, check_number
-from ._plugin import Plugin
-from ._registry import Registry
+from ._base.arrays import Array, constants, scaled_adder
+from ._base.checks import check_choice, check_count, check_number
+from ._base.plugin import Plugin
+from ._base.registry import Registry
 
 __all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "registry"]
 

@@ -12,9 +12,9 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import CenteredNorm
 from matplotlib.ticker import MaxNLocator
 
-from ._arrays import Array
+from ._base.arrays import Array
+from ._base.registry import Resolver
 from ._classifier import ShallowNetClassifier
-from ._registry import Resolver
 from .activations import ActivationFunction, list_activations
 from .layers import Dense
 

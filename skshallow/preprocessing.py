@@ -7,15 +7,14 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._arrays import Array
-from ._cells import categorical_columns
-from ._checks import check_choice, check_count, check_number
-from ._columns import checked_table, column_record, keep_record
-from ._encoding import Encoding, TableEncoding
-from ._persistence import Saved
-from ._sparse_encoding import SparseEncoding
-from ._tables import Table, as_table
-from ._threads import one_thread
+from ._base.arrays import Array
+from ._base.threads import one_thread
+from ._columns.encoding import Encoding
+from ._columns.learning import Lesson, learn_encoding
+from ._columns.schema import checked_table, column_record, keep_record
+from ._columns.sparse import SparseEncoding
+from ._columns.tables import Table, as_table
+from ._saving.format import Saved
 
 __all__ = ["TableEncoder"]
 
@@ -95,20 +94,9 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
 
     def _start(self, table: Table, stream: bool) -> Self:
         record = column_record(table)
-        self._model = self._learn(table, None, stream)
+        self._model = learn_encoding(self, table, Lesson(), stream)
         keep_record(self, record)
         return self
-
-    def _learn(self, table: Table, rows: Array | None, stream: bool) -> Encoding:
-        check_count("max_bins", self.max_bins, 0)
-        check_number("max_levels", self.max_levels, "[1, 4096]", integer=True)
-        check_choice("decorrelate", self.decorrelate, True, False)
-        if not sparse.issparse(table.matrix):
-            with one_thread():
-                return TableEncoding.learn(table, rows, self, stream)
-        if categorical_columns(table, self.categorical_features):
-            raise ValueError("categorical_features needs a dense array or a frame, not sparse X.")
-        return SparseEncoding.learn(table, rows, stream)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 from typing import ClassVar
 
-from ._checks import check_number
-from ._plugin import Plugin
-from ._registry import Registry
+from ._base.checks import check_number
+from ._base.plugin import Plugin
+from ._base.registry import Registry
 
 __all__ = [
     "Adaptive",

@@ -5,15 +5,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from . import _recipe
-from ._arrays import Array
+from ._base.arrays import Array
 from ._classifier import ShallowNetClassifier
-from ._descent import Objective
-from ._encoding import AsGiven
-from ._examples import Examples, Features
-from ._network import Network
-from ._tables import as_table
-from ._targets import Labels, Tally
+from ._columns.encoded import Encoded
+from ._columns.encoding import AsGiven
+from ._columns.labels import Labels
+from ._columns.tables import as_table
+from ._network.network import Network
+from ._network.tally import Tally
+from ._training import recipe
+from ._training.descent import Objective
+from ._training.examples import Examples
 from .activations import ActivationFunction
 from .layers import Dense, Layer
 from .losses import Loss
@@ -46,9 +48,9 @@ def check_gradients(
         labels = Labels.learn(y)
         codes = labels.encode(y)
         tally = Tally.empty(labels).add(labels, codes, weights, None)[0]
-        layers = _recipe.layer_stack(settings, encoding, _ROWS, labels.n_outputs)
+        layers = recipe.layer_stack(settings, encoding, _ROWS, labels.n_outputs)
         network = Network.initial(layers, _COLUMNS, np.float64, rng)
-        examples = Examples(Features(table, encoding, np.float64), labels, codes, weights)
+        examples = Examples(Encoded(table, encoding, np.float64), labels, codes, weights)
         data = examples, rows, tally.mean_weight, tally.prior(labels)
         objective = Objective(network, settings.loss, settings.value("alpha", 0.3), *data, seed=0)
         # Away from the initial zeros and ones, which would hide mistakes.

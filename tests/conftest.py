@@ -8,7 +8,7 @@ from helpers import customers
 from sklearn import datasets
 from sklearn.preprocessing import scale
 
-from skshallow._registry import REGISTRIES
+from skshallow._base.registry import REGISTRIES
 
 os.environ["MPLBACKEND"] = "Agg"
 

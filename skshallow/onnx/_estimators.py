@@ -13,8 +13,8 @@ from skl2onnx.common.data_types import (
 )
 from skl2onnx.common.utils_classifier import get_label_classes
 
-from .._arrays import Array
-from .._model import Model
+from .._base.arrays import Array
+from .._network.model import Model
 from ._graph import Graph
 from ._layers import convert_network, softplus
 from ._preprocessing import convert_encoding

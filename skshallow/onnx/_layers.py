@@ -5,8 +5,8 @@ from typing import Any
 
 from .. import activations as a
 from .. import layers
-from .._arrays import Array
-from .._network import Network
+from .._base.arrays import Array
+from .._network.network import Network
 from ._graph import Graph
 
 _Converter = Callable[[Graph, Any, str, list[Array]], str]

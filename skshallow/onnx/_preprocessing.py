@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
-from .._arrays import Array
-from .._categories import UNSEEN, Levels
-from .._cells import parsed, plain
-from .._encoding import Encoding, TableEncoding
-from .._numbers import BIN_HEIGHT, CLIP, FAR, NumberEncoding
-from .._sparse_encoding import SparseEncoding
+from .._base.arrays import Array
+from .._columns.categories import UNSEEN, Levels
+from .._columns.cells import parsed, plain
+from .._columns.encoding import Encoding, TableEncoding
+from .._columns.numbers import BIN_HEIGHT, CLIP, FAR, NumberEncoding
+from .._columns.sparse import SparseEncoding
 from ._graph import Graph
 
 #: A string tensor has no missing value. These are what missing cells turn into on the way there.

@@ -10,7 +10,7 @@ import numpy as np
 from helpers import customers, net
 from scipy import sparse
 
-from skshallow._persistence import FORMAT
+from skshallow._saving.format import FORMAT
 from skshallow.activations import LeakyReLU
 from skshallow.callbacks import EarlyStopping
 from skshallow.layers import (
@@ -74,7 +74,7 @@ def trained(name):
 
 if __name__ == "__main__":
     folder = FOLDER / f"format_{FORMAT}"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     for name in MODELS:
         model, (X, y) = trained(name), data(name)
         (folder / f"{name}.pkl").write_bytes(pickle.dumps(model))

@@ -1,0 +1,1 @@
+"""From users' containers and labels to matrices."""

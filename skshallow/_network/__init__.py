@@ -1,0 +1,1 @@
+"""What a fit learns, its forward and backward pass, and prediction."""

@@ -1,0 +1,1 @@
+"""From settings and data to a trained Model. Nothing here knows the estimator."""
