@@ -6,18 +6,16 @@ from typing import Any
 from .._columns.categories import CategoryEncoding, Levels
 from .._columns.encoding import AsGiven, TableEncoding
 from .._columns.labels import Labels
-from .._columns.numbers import NumberEncoding
-from .._columns.sparse import SparseEncoding
+from . import numbers
 
 RECORDS: tuple[type[Any], ...] = (
     Labels,
     AsGiven,
     TableEncoding,
-    SparseEncoding,
-    NumberEncoding,
     CategoryEncoding,
     Levels,
+    *numbers.RECORDS,
 )
 
 #: By a record's name in format 1: a function of its fields that returns today's record.
-FROM_FORMAT_1: dict[str, Callable[..., Any]] = {}
+FROM_FORMAT_1: dict[str, Callable[..., Any]] = {**numbers.FROM_FORMAT_1}
