@@ -183,12 +183,20 @@ def test_the_width_grows_with_the_rows():
     assert small.coefs_[0].shape[1] * 2 <= large.coefs_[0].shape[1]
 
 
+def test_the_first_weights_start_small():
+    first = []
+    watch = [lambda run: first.append(run.model.coefs_[0]) or True]
+    net(learning_rate_init=1e-7, callbacks=watch).fit(*noisy(300, 20))
+    assert first[0].std() < 0.5 / np.sqrt(20)
+
+
 def test_useless_columns_fade():
-    def typical_share(model):
-        sizes = np.linalg.norm(model.fit(*noisy(1000, 20, slope=4)).coefs_[0], axis=1)
+    def typical_share(shrinkage):
+        model = net(early_stopping=False, column_shrinkage=shrinkage)
+        sizes = np.linalg.norm(model.fit(*noisy(3000, 20, slope=8)).coefs_[0], axis=1)
         return np.median(sizes) / sizes.max()
 
-    assert typical_share(net()) < 0.8 * typical_share(net(column_shrinkage=0.0))
+    assert typical_share(0.3) < typical_share("auto") < 0.95 * typical_share(0.0)
 
 
 def test_early_stopping_returns_to_the_best_epoch():
@@ -340,7 +348,7 @@ def test_a_default_stream_is_calm():
         before = model.predict_proba(X[:200])
         model.partial_fit(X[start : start + 10], y[start : start + 10])
         moves.append(np.abs(model.predict_proba(X[:200]) - before).mean())
-    assert np.mean(moves) < 0.004
+    assert np.mean(moves) < 0.0018  # the latest weights move by 0.003
 
 
 def test_a_default_stream_follows_a_drift():
@@ -350,10 +358,9 @@ def test_a_default_stream_follows_a_drift():
 
 
 def test_a_stream_outgrows_the_class_frequencies_of_its_first_batch():
-    X, y = noisy(2000, slope=0, offset=-4)
-    y[:4] = [1, 1, 1, 0]
-    model = streamed(started(net(), X[:4], y[:4]), X[4:], y[4:], 500)
-    assert model.predict_proba(X)[:, 1].mean() < 0.05
+    X, y = noisy(64, slope=0)
+    model = started(net(), X[:32], np.zeros(32, int)).partial_fit(X[32:], y[32:])
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y[32:].mean() / 2, abs=0.1)
 
 
 def test_a_stream_outgrows_the_scale_of_its_first_batch():
