@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,8 @@ from threadpoolctl import ThreadpoolController
 # second, threads pay.
 NEVER_THREADED, _WORTH_THREADS = 250_000, 30_000_000
 _UNLIMITED = nullcontext()
-_owner = threading.Lock()
+#: Else a caller could take another's limit for the value to restore.
+_checking = threading.Lock()
 
 
 @cache
@@ -23,16 +24,17 @@ def _blas() -> Any:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """The limit is process-wide, so one caller at a time sets it and lifts it; others share it."""
-    limited = all(library.get_num_threads() == 1 for library in _blas().lib_controllers)
-    if limited or not _owner.acquire(blocking=False):
+    """Limit each library that this thread finds unlimited, and afterwards lift only those.
+
+    MKL's limit is each thread's own, so every caller sets it. OpenBLAS's is the process's, so the
+    first caller sets it and the others share it.
+    """
+    with ExitStack() as limits:
+        with _checking:
+            libraries = _blas().lib_controllers
+            if unlimited := [lib.filepath for lib in libraries if lib.get_num_threads() != 1]:
+                limits.enter_context(_blas().select(filepath=unlimited).limit(limits=1))
         yield
-        return
-    try:
-        with _blas().limit(limits=1):
-            yield
-    finally:
-        _owner.release()
 
 
 def threads_for(multiplications: int, repeated: bool = False) -> AbstractContextManager[None]:

@@ -7,15 +7,16 @@ estimator's class by its module, so ShallowNetClassifier and TableEncoder may no
 
 import dataclasses
 import inspect
+import json
 import zlib
 from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path, PurePath
-from typing import Any, TypeAlias
+from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
 from sklearn import config_context
-from sklearn.utils.metadata_routing import MetadataRequest
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
 from .. import activations, callbacks, initializers, layers, losses, optimizers, schedules
 from .._base.plugin import Plugin
@@ -53,12 +54,8 @@ def _pack(value: Any, essential: bool) -> Any:
         if value.dtype == object:
             return "objects", _pack(value.tolist(), essential)
         return np.asarray(value)
-    if kind is list and len(value) > 8 and all(type(item) is float for item in value):
-        # A long history would outweigh a small net. Byte by byte, its numbers compress well.
-        planes = np.array(value, "<f8").view(np.uint8).reshape(-1, 8).T
-        return "floats", zlib.compress(planes.tobytes())
     if kind is list:
-        return [item if type(item) in _PLAIN else _pack(item, essential) for item in value]
+        return _pack_list(value, essential)
     if kind is tuple:
         return "tuple", _pack(list(value), essential)
     if kind is dict:
@@ -81,13 +78,40 @@ def _pack(value: Any, essential: bool) -> Any:
     return value if kind is Sealed else Sealed(value, essential)
 
 
+def _pack_list(items: list[Any], essential: bool) -> Any:
+    kinds = set(map(type, items))
+    if len(items) <= 8 or not kinds <= _PLAIN:
+        return [_pack(item, essential) for item in items]
+    if kinds == {float}:
+        # A long history would outweigh a small net. Byte by byte, its numbers compress well.
+        planes = np.array(items, "<f8").view(np.uint8).reshape(-1, 8).T
+        return "floats", zlib.compress(planes.tobytes())
+    # joblib and skops walk a list in Python, which takes long for a million levels.
+    return "json", json.dumps(items, ensure_ascii=False, separators=(",", ":"))
+
+
+def _without_buffers(value: Any) -> Any:
+    """Keep pickle's protocol 5 from storing arrays as buffers, which NumPy 1 cannot read back.
+
+    It does so for no subclass of ndarray, and memmap is the one that joblib still maps.
+    """
+    match value:
+        case np.ndarray():
+            return value.view(np.memmap)
+        case list() | tuple():
+            return type(value)(map(_without_buffers, value))
+        case dict():
+            return {key: _without_buffers(item) for key, item in value.items()}
+    return value
+
+
 def _unpack(value: Any, opener: _Opener, builders: _Builders) -> Any:
     def inner(part: Any) -> Any:
         return _unpack(part, opener, builders)
 
     match value:
         case list():
-            return [item if type(item) in _PLAIN else inner(item) for item in value]
+            return [inner(item) for item in value]
         case Sealed():
             return opener(value)
         case np.ndarray():
@@ -95,8 +119,11 @@ def _unpack(value: Any, opener: _Opener, builders: _Builders) -> Any:
         case ("floats", compressed):
             planes = np.frombuffer(zlib.decompress(compressed), np.uint8).reshape(8, -1)
             return planes.T.ravel().view("<f8").tolist()
-        case ("objects", items):
-            return np.fromiter(inner(items), object, len(items))
+        case ("json", text):
+            return json.loads(text)
+        case ("objects", packed):
+            items = inner(packed)
+            return np.fromiter(items, object, len(items))
         case ("tuple", items):
             return tuple(inner(items))
         case ("dict", keys, items):
@@ -135,11 +162,16 @@ class Saved:
         attributes, requests = {}, {}
         for name, value in self._attributes_to_save().items():
             if isinstance(value, MetadataRequest):
-                asked = {method: getattr(value, method).requests for method in _ROUTED_METHODS}
+                routing = get_routing_for_object(self)  # with what is requested automatically
+                asked = {method: getattr(routing, method).requests for method in _ROUTED_METHODS}
                 requests = {method: dict(wanted) for method, wanted in asked.items() if wanted}
             else:
                 attributes[name] = _pack(value, essential=name == "_model")
         return {"format": FORMAT, "attributes": attributes, "requests": requests}
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        reduced = super().__reduce_ex__(protocol)
+        return _without_buffers(reduced) if int(protocol) >= 5 else reduced
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format"] > FORMAT:

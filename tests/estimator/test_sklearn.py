@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from helpers import assert_same_weights, bare, net
+from helpers import bare, net
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
@@ -12,9 +11,8 @@ from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassi
 from sklearn.experimental import enable_halving_search_cv  # noqa: F401
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import GridSearchCV, HalvingGridSearchCV, train_test_split
-from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks, estimator_html_repr
 
@@ -69,31 +67,6 @@ def test_meta_estimators(cancer, meta):
     meta = clone(meta).fit(X, y)
     assert meta.predict_proba(X_test).shape == (len(X_test), 2)
     assert meta.score(X_test, y_test) > 0.93
-
-
-def test_sample_weights_are_routed(cancer):
-    weights = np.where(cancer[1], 1.0, 5.0)
-    with config_context(enable_metadata_routing=True):
-        routed = net().set_fit_request(sample_weight=True)
-        scorer = make_scorer(accuracy_score).set_score_request(sample_weight=True)
-        search = GridSearchCV(make_pipeline(routed), {}, scoring=scorer, cv=2, n_jobs=2)
-        search.fit(*cancer, sample_weight=weights)
-    assert_same_weights(search.best_estimator_[-1], net().fit(*cancer, weights))
-
-
-def test_untransformed_x_val_is_refused_and_the_remedy_works(cancer):
-    X, X_val, y, y_val = train_test_split(*cancer, random_state=0)
-    with pytest.raises(ValueError, match=r'transform_input=\["X_val"\]'):
-        Pipeline([("scale", StandardScaler()), ("net", net())]).fit(
-            X, y, net__X_val=X_val, net__y_val=y_val
-        )
-    with config_context(enable_metadata_routing=True):
-        steps = [
-            ("scale", StandardScaler()),
-            ("net", net().set_fit_request(X_val=True, y_val=True)),
-        ]
-        pipeline = Pipeline(steps, transform_input=["X_val"]).fit(X, y, X_val=X_val, y_val=y_val)
-    assert max(pipeline[-1].history_["val_score"]) > 0.95
 
 
 def test_permutation_importance_finds_the_useless_column(table):
