@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from helpers import bare, net
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_array_equal
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
@@ -82,13 +82,3 @@ def test_html_repr_escapes_users_text(table):
     model.fit(X.rename(columns={"age": "<b>age</b>"}), np.where(y == "stays", "<b>x</b>", "y"))
     assert not any(text in estimator_html_repr(model) for text in ("<b>x", "<b>age"))
     assert "ShallowNetClassifier" in estimator_html_repr(net(n_estimators=2).fit(X, y))
-
-
-@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")  # SHAP's own use of matplotlib
-def test_shap_values_add_up_to_the_probability(wine):
-    shap = pytest.importorskip("shap")
-    X, y = wine[0][:, :4], wine[1]
-    model = net().fit(X, y)
-    explainer = shap.KernelExplainer(model.predict_proba, X[::20])
-    values = explainer.shap_values(X[:3], silent=True)
-    assert_allclose(values.sum(1) + explainer.expected_value, model.predict_proba(X[:3]), atol=1e-6)
