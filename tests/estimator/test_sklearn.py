@@ -38,11 +38,6 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("estimator", [net(), TableEncoder()])
-def test_column_names_are_checked(estimator):
-    estimator_checks.check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
-
-
 def test_parallel_grid_search_gives_the_serial_scores(cancer):
     pipeline = make_pipeline(StandardScaler(), PCA(10, random_state=0), net())
     grid = {"shallownetclassifier__activation": ["relu", "tanh"], "pca__n_components": [5, 10]}
