@@ -170,7 +170,7 @@ class TableEncoding(Encoding):
         return cls(table.n_columns, numeric, empty, numbers, categories)
 
     def absorb(self, table: Table, rows: Array | None) -> Self:
-        if self.numbers.seen is None:
+        if self.numbers.sketch is None:
             return self
         raw = _read_numeric(table, self.numeric, self.empty)
         numbers = self.numbers
