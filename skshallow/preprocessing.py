@@ -1,18 +1,21 @@
 """The preprocessing behind ``preprocessing="auto"``, as a transformer of its own."""
 
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from ._base.arrays import Array
+from ._base.arrays import Array, Matrix
 from ._base.threads import one_thread
 from ._columns.encoding import Encoding
-from ._columns.learning import Lesson, learn_encoding
-from ._columns.schema import checked_table, column_record, keep_record
-from ._columns.sparse import SparseEncoding
+from ._columns.labels import Labels, as_labels
+from ._columns.learning import Lesson, Options, learn, learn_encoding, learn_more
+from ._columns.planning import declared_types
+from ._columns.schema import checked_table, column_record, keep_record, record_of
 from ._columns.tables import Table, as_table
 from ._saving.format import Saved
 
@@ -25,21 +28,33 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
     A numeric column is scaled by its median and interquartile range and clipped smoothly. It
     also gets piecewise-linear quantile bins and, if it had missing cells, an output that marks
     them. A categorical column is one-hot encoded and centred, so that an unseen level is all
-    zeros. A sparse matrix is scaled column by column and stays sparse.
+    zeros. A date gives its place in the day, week and year, and in the trained period. A sparse
+    matrix is scaled column by column and stays sparse.
+
+    Given ``y``, a column of many levels, a text and a date also get a few outputs that say what
+    their value tells of ``y``. As with TargetEncoder, `fit_transform` cross-fits these, so train
+    on its result, not on ``fit(X, y).transform(X)``. Without ``y``, a text gives latent topics.
 
     Parameters
     ----------
     categorical_features
-        Columns of codes, as names, positions or a boolean mask. Text and category columns are
-        categorical in any case.
+        Columns of codes, as names, positions or a boolean mask. Short for their being "category"
+        in ``feature_types``.
     max_bins
         The most bins for a column; 0 for none. There is at most one bin per 50 rows, and at
         most 128 over all columns.
     max_levels
-        The most levels for a column; rarer ones count as unseen. Columns share 4,096 levels.
-        In a column of more than 32 levels, those that occur once are dropped.
+        The most one-hot levels of a column. All columns share 4,096.
     decorrelate
         Whether to partly whiten the scaled numeric columns, if there are at most 64.
+    feature_types
+        A dict from a column's name or position to "number", "category", "text", "date" or
+        "ignore". Other columns are read as their cells suggest.
+
+    Attributes
+    ----------
+    feature_types_
+        How each column is read, by its name or, where it has none, its position.
     """
 
     def __init__(
@@ -48,36 +63,64 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         max_bins: int = 9,
         max_levels: int = 256,
         decorrelate: bool = True,
+        feature_types: Mapping[Any, str] | None = None,
     ) -> None:
         self.categorical_features = categorical_features
         self.max_bins = max_bins
         self.max_levels = max_levels
         self.decorrelate = decorrelate
+        self.feature_types = feature_types
+
+    def options(self) -> Options:
+        """Return the parameters, checked."""
+        return Options(
+            self.categorical_features,
+            self.max_bins,
+            self.max_levels,
+            self.decorrelate,
+            self.feature_types,
+        )
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the scales, bins and levels. ``y`` is ignored."""
-        return self._start(as_table(X), stream=False)
+        """Learn the columns. ``y`` may hold classes, 0/1 labels or a regression target."""
+        table = as_table(X)
+        record, lesson = column_record(table), _lesson(table, y, self.options())
+        return self._adopt(learn_encoding(self.options(), table, lesson, stream=False), record)
+
+    def fit_transform(self, X: Any, y: Any = None) -> Any:
+        """Learn the columns, and encode X so that no row's outputs depend on its own label."""
+        table = as_table(X)
+        record, lesson = column_record(table), _lesson(table, y, self.options())
+        with config_context(working_memory=0):  # the result is the only copy
+            encoded = learn(self.options(), table, lesson, table.precision, stream=False)
+        self._adopt(encoded.encoding, record)
+        return _joined(table, encoded.chunks(np.arange(table.n_rows)))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch. The first batch fixes the number of outputs.
 
-        It leaves room for levels to come. After `fit`, further batches change nothing.
+        It leaves room for levels to come. ``y`` is ignored, since `transform` of the same batch
+        would reveal it.
         """
         if not self.__sklearn_is_fitted__():
-            return self._start(as_table(X), stream=True)
-        self._model: Encoding = self._model.absorb(checked_table(self, X), None)
-        return self
+            table = as_table(X)
+            record = column_record(table)
+            return self._adopt(learn_encoding(self.options(), table, Lesson(), stream=True), record)
+        encoded = learn_more(self._model, checked_table(self, X), Lesson(), np.float32, stream=True)
+        encoded.commit()
+        return self._adopt(encoded.encoding, record_of(self))
 
     def transform(self, X: Any) -> Any:
         """Encode X, in float32 if it is a float32 array and else in float64."""
         check_is_fitted(self)
         table = checked_table(self, X)
-        chunks = self._model.chunks(table, table.precision)
-        with one_thread():
-            if isinstance(self._model, SparseEncoding):
-                stacked = sparse.vstack(list(chunks), "csr")
-                return stacked if sparse.issparse(table.native) else stacked.toarray()
-            return table.gather(chunks)
+        return _joined(table, self._model.chunks(table, table.precision))
+
+    @property
+    def feature_types_(self) -> dict[Any, str]:
+        check_is_fitted(self)
+        names = getattr(self, "feature_names_in_", range(self.n_features_in_))
+        return dict(zip(names, self._model.feature_types, strict=True))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the outputs: ``age``, ``age:bin0``, ``age:missing``, ``city=Oslo``."""
@@ -92,9 +135,13 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
             raise ValueError("input_features is not equal to feature_names_in_.")
         return np.array(self._model.names(np.asarray(input_features, object)), object)
 
-    def _start(self, table: Table, stream: bool) -> Self:
-        record = column_record(table)
-        self._model = learn_encoding(self, table, Lesson(), stream)
+    @classmethod
+    def of_encoding(cls, options: Options, encoding: Encoding, record: dict[str, Any]) -> Self:
+        """Return the fitted encoder for what a classifier has learned. For internal use."""
+        return cls(**vars(options))._adopt(encoding, record)
+
+    def _adopt(self, encoding: Encoding, record: dict[str, Any]) -> Self:
+        self._model = encoding
         keep_record(self, record)
         return self
 
@@ -106,3 +153,32 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+
+def _joined(table: Table, chunks: Iterator[Matrix]) -> Any:
+    """Return the encoded chunks as one matrix, which is sparse if X is."""
+    with one_thread():
+        if sparse.issparse(table.matrix):
+            return sparse.vstack(list(map(sparse.csr_matrix, chunks)), "csr")
+        return table.gather(
+            chunk.toarray() if sparse.issparse(chunk) else chunk for chunk in chunks
+        )
+
+
+def _lesson(table: Table, y: Any, options: Options) -> Lesson:
+    """A regression target becomes labels that say whether it exceeds each of its quartiles."""
+    declares = bool(declared_types(table, options))
+    if y is None or not (declares or set(table.storage) != {"number"}):
+        return Lesson()
+    y = as_labels(y, table.n_rows)
+    if (y.dtype.kind in "fiu" and y.max() > 1) or y.dtype.kind == "f":
+        if not np.isfinite(y).all():
+            raise ValueError("Input y contains NaN or infinity. Drop the rows that have no label.")
+        n_values = len(np.unique(y))
+        if (y % 1).any() or n_values > max(20, len(y) / 20) or (y.ndim == 2 and n_values > 2):
+            y = y.reshape(len(y), -1)
+            y = np.hstack([y > quartile for quartile in np.quantile(y, [0.25, 0.5, 0.75], axis=0)])
+    if (y == y[0]).all():
+        return Lesson()
+    labels = Labels.learn(y)
+    return Lesson(labels=labels, codes=labels.encode(y))

@@ -1,42 +1,58 @@
 """A table's encoded rows, served in blocks: from one copy, or encoded again each time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
+from sklearn import get_config
 
 from .._base.arrays import Array, Matrix, rows_within, slices
 from .encoding import CHUNK_CELLS, Encoding
-from .tables import Table, is_on_disk
+from .tables import Table
 
-#: An encoded copy of this many cells is always kept, even if X itself has fewer.
+#: An encoded copy of this many cells is small.
 BUFFER_CELLS = 2**22
 
 
 class Encoded:
-    """The encoded rows of a table. A dense block ends in a column of ones."""
+    """The encoded rows of a table. A dense block ends in a column of ones.
 
-    def __init__(self, table: Table, encoding: Encoding, dtype: DTypeLike) -> None:
-        self.table, self.encoding, self.dtype = table, encoding, dtype
-        self._raw = encoding.read(table)
-        #: All rows, or None where that would outgrow both X and the buffer, or copy a file.
+    Rows that the encoding learns from have ``folds``. ``pending`` is what `commit` does.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        encoding: Encoding,
+        dtype: DTypeLike,
+        folds: Array | None = None,
+        pending: Callable[[], None] | None = None,
+    ) -> None:
+        self.table, self.encoding, self.dtype, self._pending = table, encoding, dtype, pending
+        self._parsed = encoding.read(table, folds)
+        if pending is None:
+            table.memo.clear()
+        #: All rows, or None where they would outgrow scikit-learn's ``working_memory``.
         self.matrix: Matrix = None
-        allowed = max(BUFFER_CELLS, table.n_rows * table.n_columns)
-        if encoding.keeps_sparse(self._raw):
-            self.matrix = encoding.apply(self._raw, dtype, table)
-        elif table.n_rows * encoding.width <= allowed and not is_on_disk(table.matrix):
+        size = table.n_rows * (encoding.width + 1) * np.dtype(dtype).itemsize
+        if encoding.keeps_sparse(self._parsed):
+            self.matrix = encoding.apply(self._parsed, dtype, table)
+        elif table.n_rows == 1 or size <= get_config()["working_memory"] * 2**20:
             self.matrix = self._encode(None)
 
     def commit(self) -> None:
-        """Finish what `learn_more` began, once training on these rows has succeeded."""
+        """Let a stream's encoding learn these rows' labels, once training on them has succeeded."""
+        pending, self._pending = self._pending, None
+        if pending is not None:
+            pending()
 
     def _encode(self, rows: Array | None) -> Array:
         n_rows = self.table.n_rows if rows is None else len(rows)
         block = np.empty((n_rows, self.encoding.width + 1), self.dtype)
         for part in slices(n_rows, self.encoding.chunk_rows):
-            raw = self._raw[part if rows is None else rows[part]]
-            block[part, :-1] = self.encoding.apply(raw, self.dtype, self.table)
+            parsed = self._parsed[part if rows is None else rows[part]]
+            block[part, :-1] = self.encoding.apply(parsed, self.dtype, self.table)
         block[:, -1] = 1
         return block
 
@@ -55,10 +71,10 @@ class Encoded:
 
     def sample(self, rows: Array) -> Array:
         """Return the numbers of some of these rows and columns, as they were given."""
-        raw = self._raw[rows[:: -(-len(rows) // 500)]]
-        if raw.picks is None:
-            raw.numbers = raw.numbers[:, :200]
-        return raw.dense_numbers()[:, :200].astype(np.float64)
+        parsed = self._parsed[rows[:: -(-len(rows) // 500)]]
+        if parsed.picks is None:
+            parsed.numbers = parsed.numbers[:, :200]
+        return parsed.dense_numbers()[:, :200].astype(np.float64)
 
     def chunks(self, rows: Array) -> Iterator[Matrix]:
         """Yield these rows without the column of ones."""

@@ -1,7 +1,11 @@
 """64-bit hashes of cells and rows, which are equal for equal values in any process."""
 
 import hashlib
-from collections.abc import Sequence
+import struct
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import reduce
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,6 +14,7 @@ from scipy import sparse
 from .._base.arrays import Array, rows_within, slices
 from .cells import plain
 from .tables import Table
+from .times import local_seconds
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
@@ -33,30 +38,48 @@ def _number_bits(values: Array) -> Array:
 
 
 def value_bits(values: Sequence[Any]) -> Array:
-    """Return a hash of each cell. A number has the same one in any type."""
+    """Return a hash of each cell. A number or a date has the same one in any type."""
 
-    def digest(cell: Any) -> bytes:
+    def digest(value: Any) -> bytes:
+        cell = plain(value)
+        if isinstance(cell, str) and cell[4:5] == "-" and (moment := _iso_moment(cell)):
+            cell = local_seconds(moment, 0)
         if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) > 2**53):
             text = str(cell).encode(errors="surrogatepass")
             return hashlib.blake2s(text, digest_size=8).digest()
-        return np.float64(np.nan if cell is None else cell).tobytes()
+        return struct.pack("d", np.nan if cell is None else cell)
 
-    return np.frombuffer(b"".join(digest(plain(value)) for value in values), np.uint64)
+    return np.frombuffer(b"".join(map(digest, values)), np.uint64)
 
 
-def cell_hashes(table: Table) -> Array:
-    """Return a hash of each cell of a dense table. A column's zeros hash to zero."""
+def _iso_moment(text: str) -> datetime | None:
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
+
+
+def _column_bits(table: Table, column: int) -> Array:
+    if table.storage[column] in ("date", "duration"):
+        return _number_bits(table.seconds(column)[0])
+    try:
+        codes, values = table.distinct(column)
+        return np.asarray(value_bits([*values, None])[codes])
+    except TypeError:  # lists and the like, which the encoding refuses unless it ignores them
+        return np.zeros(table.n_rows, np.uint64)
+
+
+def _cell_hashes(table: Table) -> Iterator[Array]:
+    """Yield a hash of each cell of a dense table, some columns at a time. Zeros hash to zero."""
     salts = _salts(np.arange(table.n_columns))
     if table.matrix is not None:
-        return scrambled(_number_bits(table.matrix), salts)
-    bits = np.empty((table.n_rows, table.n_columns), np.uint64, order="F")
-    numeric = [column for column, kind in enumerate(table.kinds()) if kind == "number"]
-    if numeric:
-        bits[:, numeric] = _number_bits(table.numbers(numeric))
-    for column in set(range(table.n_columns)) - set(numeric):
-        codes, values = table.distinct(column)
-        bits[:, column] = value_bits([*values, None])[codes]
-    return scrambled(bits, salts)
+        yield scrambled(_number_bits(table.matrix), salts)
+        return
+    numeric = [column for column, stored in enumerate(table.storage) if stored == "number"]
+    for part in slices(len(numeric), rows_within(2**22, table.n_rows)):
+        yield scrambled(_number_bits(table.numbers(numeric[part])), salts[numeric[part]])
+    for column in sorted(set(range(table.n_columns)) - set(numeric)):
+        yield scrambled(_column_bits(table, column), salts[column])[:, None]
 
 
 def row_hashes(table: Table) -> Array:
@@ -66,9 +89,14 @@ def row_hashes(table: Table) -> Array:
         cells = scrambled(_number_bits(matrix.data), _salts(matrix.indices))
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(cells)])
         return scrambled(np.diff(running[matrix.indptr]))
-    size = rows_within(2**16 if table.matrix is not None else 2**22, table.n_columns)
-    parts = (table if table.n_rows <= size else table.take(p) for p in slices(table.n_rows, size))
-    return scrambled(table.gather(cell_hashes(part).sum(1) for part in parts))
+
+    def of(part: Table) -> Array:
+        return scrambled(reduce(np.add, (cells.sum(1) for cells in _cell_hashes(part))))
+
+    if table.matrix is None:
+        return table.once("row_hashes", lambda: of(table)).copy()
+    size = rows_within(2**16, table.n_columns)
+    return table.gather(of(table.take(part)) for part in slices(table.n_rows, size))
 
 
 def log_combinations(table: Table) -> float:
@@ -77,7 +105,7 @@ def log_combinations(table: Table) -> float:
         used = np.unique(table.matrix.indices)[:500]
         table = type(table)(table.matrix[:, used].toarray())
     total = 0.0
-    for column in cell_hashes(table).T:
+    for column in chain.from_iterable(cells.T for cells in _cell_hashes(table)):
         shares = np.unique(column, return_counts=True)[1] / table.n_rows
         total -= float(np.log(shares @ shares))
     return total

@@ -3,6 +3,7 @@
 import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -20,11 +21,17 @@ def as_labels(y: Any, n_rows: int | None, name: str = "y") -> Array:
     """Return y as a vector of labels, or as a matrix with a column per label."""
     if y is None:
         raise ValueError(f"This classifier requires {name} to be passed, but the target y is None.")
+    if np.ma.is_masked(y):
+        raise ValueError(f"Input {name} has masked labels. Drop the rows that have no label.")
     labels: Array = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         # NumPy would turn a NaN or a number among the strings into a string.
         objects = np.array(y, object)
         labels = labels if all(isinstance(v, str) for v in objects.flat) else objects
+    if labels.dtype.kind == "T":  # NumPy's StringDType, whose gaps show only as objects
+        labels = labels.astype(object)
+    if labels.dtype == object and all(isinstance(v, Integral | np.bool_) for v in labels.flat):
+        labels = np.array(labels.tolist())  # scikit-learn's metrics refuse numbers as objects
     if labels.ndim != 1 and (labels.ndim != 2 or labels.shape[1] < 2):
         labels = column_or_1d(labels, warn=True)
     if n_rows is not None and len(labels) != n_rows:
@@ -54,14 +61,21 @@ def _distinct(labels: Array) -> Array:
     return np.array(sorted(values), None if isinstance(cells[0], int) else object)
 
 
-def _refuse_respellings(classes: list[str]) -> None:
-    """Raise where two classes look like one, spelt in two ways."""
+def _refuse_respellings(classes: list[str], y: Array | None) -> None:
+    """Raise where two classes look like one, spelt in two ways.
+
+    If only the case differs, they are two where they were declared, or where neither is a stray.
+    """
     seen: dict[str, str] = {}
     for label in classes:
         key = unicodedata.normalize("NFKC", label).strip()
         if len(key) > 2:  # in short codes, such as Aa and AA, every difference is meant
             key = key.casefold().removesuffix(".")
-        if key and seen.setdefault(key, label) != label:
+        if key and (other := seen.setdefault(key, label)) != label:
+            if other.casefold() == label.casefold():
+                counts = [] if y is None else [np.count_nonzero(y == one) for one in (other, label)]
+                if not counts or min(counts) >= max(3, max(counts) / 5):
+                    continue
             raise ValueError(
                 f"y holds both {seen[key]!a} and {label!a}, which differ only in blanks, case, a "
                 "final period or Unicode form. Spell them alike or, if they are two classes, "
@@ -90,7 +104,7 @@ class Labels:
                 "and half the rows beyond 1,000 rows. Is y an id or a regression target?"
             )
         if isinstance(classes[0], str):
-            _refuse_respellings(classes.tolist())
+            _refuse_respellings(classes.tolist(), y if declared is None else None)
         return cls(classes, False)
 
     @cached_property

@@ -1,57 +1,97 @@
 """Learning an encoding from the training rows. This is all that training asks of the columns."""
 
-from dataclasses import dataclass
+import copy
+from functools import partial
 from typing import Any
 
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from .._base.arrays import Array
-from .._base.checks import check_choice, check_count, check_number
 from .._base.threads import one_thread
-from .cells import categorical_columns
 from .encoded import Encoded
-from .encoding import AsGiven, Encoding, TableEncoding
-from .labels import Labels
+from .encoding import AsGiven, Encoding
+from .folds import Course, Occasion, Targets, recur_by_chance
+from .lesson import Lesson, Options
+from .planning import declared_types
 from .sparse import SparseEncoding
+from .table_encoding import TableEncoding
 from .tables import Table
 
+__all__ = ["Lesson", "Options", "learn", "learn_encoding", "learn_more"]
 
-@dataclass
-class Lesson:
-    """The rows to learn from, and what is known of them. The arrays have an entry per table row.
+#: A sparse matrix of at most so many columns is encoded as its dense twin.
+_NARROW = 128
 
-    ``rows`` is None for all rows. A row that it lists several times stands for as many
-    independent observations. Rows of one of the ``groups`` must not vouch for each other.
-    ``monotonic`` is -1, 0 or 1 for each column.
-    """
 
-    rows: Array | None = None
-    labels: Labels | None = None
-    codes: Array | None = None
-    weights: Array | None = None
-    groups: Array | None = None
-    monotonic: Array | None = None
+def _start(options: Options | None, table: Table, lesson: Lesson, stream: bool) -> Encoding:
+    if options is None:
+        return AsGiven(table.n_columns)
+    if sparse.issparse(table.matrix):
+        if set(declared_types(table, options).values()) - {"number"}:
+            raise ValueError(
+                "categorical_features and feature_types need a dense array or a frame."
+            )
+        if table.n_columns > _NARROW:
+            shape = options.max_bins, options.decorrelate
+            return SparseEncoding.learn(table, lesson.rows, stream, *shape, lesson.monotonic)
+    return TableEncoding.start(table, options, lesson, stream)
+
+
+def _course(
+    encoding: Encoding, table: Table, lesson: Lesson, occasion: Occasion
+) -> tuple[Course, Targets] | None:
+    """Return what the encoders are to study, unless none does or the labels are lacking."""
+    if not (isinstance(encoding, TableEncoding) and any(e.studies for e in encoding.encoders)):
+        return None
+    if lesson.codes is None and len(encoding.targets.total):
+        return None
+    by_chance = occasion == "stream" and "text" not in encoding.types and recur_by_chance(table)
+    return Course.of(table, lesson, encoding.targets, occasion, by_chance)
+
+
+def _study(encoding: Encoding, table: Table, course: Course, targets: Targets) -> None:
+    assert isinstance(encoding, TableEncoding)
+    encoding.targets = targets
+    with one_thread():
+        for encoder in encoding.encoders:
+            if encoder.studies:
+                encoder.study(table, course)
+
+
+def _encoded(
+    encoding: Encoding, table: Table, lesson: Lesson, dtype: DTypeLike, occasion: Occasion
+) -> Encoded:
+    if (studies := _course(encoding, table, lesson, occasion)) is None:
+        return Encoded(table, encoding, dtype)
+    folds = studies[0].row_folds(table.n_rows)
+    if occasion == "stream":
+        return Encoded(table, encoding, dtype, folds, partial(_study, encoding, table, *studies))
+    if occasion == "warm start":
+        encoding = copy.deepcopy(encoding)
+    _study(encoding, table, *studies)
+    del studies  # the residuals are large
+    return Encoded(table, encoding, dtype, folds)
 
 
 def learn_encoding(options: Any, table: Table, lesson: Lesson, stream: bool) -> Encoding:
-    """``options`` is a TableEncoder, or None to take the table as it is."""
-    if options is None:
-        return AsGiven(table.n_columns)
-    check_count("max_bins", options.max_bins, 0)
-    check_number("max_levels", options.max_levels, "[1, 4096]", integer=True)
-    check_choice("decorrelate", options.decorrelate, True, False)
-    if not sparse.issparse(table.matrix):
-        with one_thread():
-            return TableEncoding.learn(table, lesson.rows, options, stream)
-    if categorical_columns(table, options.categorical_features):
-        raise ValueError("categorical_features needs a dense array or a frame, not sparse X.")
-    return SparseEncoding.learn(table, lesson.rows, stream)
+    """Return a new encoding that has learned these rows."""
+    options = options.options() if hasattr(options, "options") else options
+    with one_thread():
+        encoding = _start(options, table, lesson, stream)
+    if studies := _course(encoding, table, lesson, "stream" if stream else "fit"):
+        _study(encoding, table, *studies)
+    return encoding
 
 
 def learn(options: Any, table: Table, lesson: Lesson, dtype: DTypeLike, stream: bool) -> Encoded:
-    """Return the table as training is to see it, with a new encoding."""
-    return Encoded(table, learn_encoding(options, table, lesson, stream), dtype)
+    """Return the table as training is to see it, with a new encoding.
+
+    Without ``options`` it is taken as it is. A ``stream`` learns the labels in `commit`.
+    """
+    options = options.options() if hasattr(options, "options") else options
+    with one_thread():
+        encoding = _start(options, table, lesson, stream)
+        return _encoded(encoding, table, lesson, dtype, "stream" if stream else "fit")
 
 
 def learn_more(
@@ -61,4 +101,5 @@ def learn_more(
 
     The given encoding stays as it is; in a ``stream``, until the result's `commit`.
     """
-    return Encoded(table, encoding.absorb(table, lesson.rows) if stream else encoding, dtype)
+    encoding = encoding.absorb(table, lesson.rows)
+    return _encoded(encoding, table, lesson, dtype, "stream" if stream else "warm start")

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._base.arrays import Array, Matrix, rows_within, slices
-from .encoding import INFINITY, Encoding, Raw, refuse_cells
+from .encoding import INFINITY, Encoding, Parsed, refuse_cells
 from .numbers import MAX_TOTAL_BINS, NumberEncoding
 from .sizes import Sizes
 from .tables import Table
@@ -151,11 +151,11 @@ class SparseEncoding(Encoding):
     def active_columns(self) -> float:
         return max(1.0, self.row_size)
 
-    def keeps_sparse(self, raw: Raw) -> bool:
+    def keeps_sparse(self, parsed: Parsed) -> bool:
         return True
 
-    def apply(self, raw: Raw, dtype: DTypeLike, table: Table) -> Matrix:
-        matrix = _canonical(raw.numbers, table)
+    def apply(self, parsed: Parsed, dtype: DTypeLike, table: Table) -> Matrix:
+        matrix = _canonical(parsed.numbers, table)
         shape = matrix.shape[0], self.width
         scaled = self.sizes.scaled(matrix.indices, matrix.data).astype(dtype)
         parts = []

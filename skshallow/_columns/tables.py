@@ -1,10 +1,10 @@
-"""One view of the containers that X comes in: arrays, sparse matrices and data frames."""
+"""One view of the containers that X comes in: arrays, sparse matrices, frames and records."""
 
-import mmap
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,13 +12,16 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._base.arrays import Array
+from .times import Zone, zone_of
 
 #: What a column's dtype says. Of a "text" column, only the values can tell more.
-Kind: TypeAlias = Literal["number", "category", "text", "date"]
+Storage: TypeAlias = Literal["number", "category", "text", "date", "duration"]
 #: Each row's position in a list of values, and that list. Position -1 is a missing cell.
 Distinct: TypeAlias = tuple[Array, list[Any]]
+T = TypeVar("T")
 
-_PLAIN_NUMBERS = {float, int, bool}
+_PLAIN_NUMBERS = {float, int, bool, type(None)}
+_TIMES: dict[str, Storage] = {"M": "date", "m": "duration"}
 
 
 class Table:
@@ -28,13 +31,22 @@ class Table:
     matrix: Any = None
     #: The precision in which these rows are predicted.
     precision: type[np.floating[Any]] = np.float64
+    #: The columns for which some record has no key.
+    absent: Sequence[int] = ()
 
     def __init__(self, native: Any, names: list[Any] | None = None) -> None:
         self.native = native
         self.names = names
         self.n_rows: int = native.shape[0]
         self.n_columns: int = native.shape[1]
-        self._distinct: dict[int, Distinct] = {}
+        self.memo: dict[Any, Any] = {}
+
+    def once(self, key: Any, compute: Callable[[], T]) -> T:
+        """Compute something of this table, or take it from the ``memo``."""
+        if key not in self.memo:
+            self.memo[key] = compute()
+        result: T = self.memo[key]
+        return result
 
     def label(self, column: int) -> str:
         """Name a column for a message."""
@@ -51,21 +63,30 @@ class Table:
         return joined
 
     def distinct(self, column: int) -> Distinct:
-        if column not in self._distinct:
-            try:
-                self._distinct[column] = self._factorize(column)
-            except TypeError as error:
-                raise TypeError(
-                    f"{self.label(column)}: each cell of the X argument must be a string or a "
-                    f"number ({error})."
-                ) from error
-        return self._distinct[column]
+        try:
+            if self.n_rows == 1:
+                return _factorize_objects([self.first_row[column]])
+            return self.once(column, lambda: self._factorize(column))
+        except (TypeError, NotImplementedError) as error:
+            raise TypeError(
+                f"{self.label(column)}: each cell of the X argument must be a string or a "
+                f"number ({error})."
+            ) from error
 
-    def kinds(self) -> list[Kind]:
+    @cached_property
+    def storage(self) -> list[Storage]:
         raise NotImplementedError
 
     def numbers(self, columns: Sequence[int]) -> Array:
-        """Return columns of the kind "number" as one array, with NaN for missing cells."""
+        """Return columns stored as "number" in one array, with NaN for missing cells."""
+        raise NotImplementedError
+
+    def seconds(self, column: int) -> tuple[Array, Zone]:
+        """Return a "duration" or a "date" since 1970. If it has a zone, the seconds are UTC's."""
+        raise NotImplementedError
+
+    def select(self, columns: list[int]) -> "Table":
+        """Return these columns of a table that has names."""
         raise NotImplementedError
 
     def take(self, rows: slice | Array) -> "Table":
@@ -90,32 +111,47 @@ class ArrayTable(Table):
             if native.dtype.char == "f":
                 self.precision = np.float32
 
-    def kinds(self) -> list[Kind]:
+    @cached_property
+    def storage(self) -> list[Storage]:
         if self.matrix is not None:
             return ["number"] * self.n_columns
-        if self.native.dtype.kind in "Mm":
-            return ["date"] * self.n_columns
-        return [
-            "number" if set(map(type, column)) <= _PLAIN_NUMBERS else "text"
-            for column in self.native.T
-        ]
+        if self.native.dtype.kind != "O":
+            return [_TIMES.get(self.native.dtype.kind, "text")] * self.n_columns
+        return list(map(_storage_of_objects, self.native.T))
 
     def numbers(self, columns: Sequence[int]) -> Array:
         return np.asarray(self.native[:, columns], np.float64)
+
+    def seconds(self, column: int) -> tuple[Array, Zone]:
+        return _seconds(self.native[:, column]), None
+
+    def select(self, columns: list[int]) -> Table:
+        assert self.names is not None
+        return ArrayTable(self.native[:, columns], [self.names[j] for j in columns])
 
     def take(self, rows: slice | Array) -> Table:
         return ArrayTable(self.native[rows], self.names)
 
     @cached_property
     def first_row(self) -> Sequence[Any]:
-        return list(self.native[0])
+        row = self.native[0]
+        return list(row) if row.dtype.kind in _TIMES else list(row.tolist())
 
     def _factorize(self, column: int) -> Distinct:
         cells = self.native[:, column]
-        if cells.dtype != object:
+        if cells.dtype.kind in "fiubMm":
             values, codes = np.unique(cells, return_inverse=True)
             return codes, list(values)
-        return _factorize_objects(cells)
+        return _factorize_objects(cells.tolist())
+
+
+def _seconds(times: Array) -> Array:
+    micros = times.astype(f"{times.dtype.kind}8[us]")
+    return np.where(np.isnat(micros), np.nan, micros.view(np.int64) / 1e6)
+
+
+def _storage_of_objects(cells: Iterable[Any]) -> Storage:
+    return "number" if set(map(type, cells)) <= _PLAIN_NUMBERS else "text"
 
 
 def _factorize_objects(cells: Iterable[Any]) -> Distinct:
@@ -124,21 +160,56 @@ def _factorize_objects(cells: Iterable[Any]) -> Distinct:
     return np.array(found), list(positions)
 
 
+class RecordTable(Table):
+    """A list of dicts. Keys other than ``names`` are ignored."""
+
+    def __init__(self, native: Sequence[Mapping[Any, Any]], names: list[Any]) -> None:
+        self.native, self.names, self.memo = native, names, {}
+        self.n_rows, self.n_columns = len(native), len(names)
+        try:
+            self._rows = [[record[name] for name in names] for record in native]
+        except KeyError:
+            self._rows = [list(map(record.get, names)) for record in native]
+            self.absent = [j for j, name in enumerate(names) if any(name not in r for r in native)]
+        except (TypeError, IndexError):
+            raise TypeError("X mixes records (dicts) with rows of another type.") from None
+        self.first_row = self._rows[0]
+
+    @cached_property
+    def _columns(self) -> list[tuple[Any, ...]]:
+        return list(zip(*self._rows, strict=True))
+
+    @cached_property
+    def storage(self) -> list[Storage]:
+        return list(map(_storage_of_objects, self._columns))
+
+    def numbers(self, columns: Sequence[int]) -> Array:
+        return np.array([self._columns[column] for column in columns], np.float64).T
+
+    def take(self, rows: slice | Array) -> Table:
+        assert self.names is not None
+        return RecordTable([self.native[row] for row in np.arange(self.n_rows)[rows]], self.names)
+
+    def _factorize(self, column: int) -> Distinct:
+        return _factorize_objects(self._columns[column])
+
+
 class PandasTable(Table):
     """Frames are read directly: through narwhals, each column would cost 100 microseconds."""
 
-    def kinds(self) -> list[Kind]:
+    @cached_property
+    def storage(self) -> list[Storage]:
         dtypes = self.native.dtypes.tolist()
-        kinds = {dtype: self._kind(dtype) for dtype in set(dtypes)}
+        kinds = {dtype: self._storage(dtype) for dtype in set(dtypes)}
         return [kinds[dtype] for dtype in dtypes]
 
     @staticmethod
-    def _kind(dtype: Any) -> Kind:
-        if dtype.name == "category":
+    def _storage(dtype: Any) -> Storage:
+        if dtype.name.startswith(("category", "dictionary")):
             return "category"
-        if dtype.kind in "Mm" or dtype.name.startswith("period"):
+        if dtype.name.startswith("period"):
             return "date"
-        return "number" if dtype.kind in "fiub" else "text"
+        return "number" if dtype.kind in "fiub" else _TIMES.get(dtype.kind, "text")
 
     def numbers(self, columns: Sequence[int]) -> Array:
         frame = self.native if len(columns) == self.n_columns else self.native.iloc[:, columns]
@@ -147,6 +218,19 @@ class PandasTable(Table):
             if values.dtype != object:
                 return values
         return np.asarray(frame.to_numpy(np.float64, na_value=np.nan))
+
+    def seconds(self, column: int) -> tuple[Array, Zone]:
+        cells, pandas = self.native.iloc[:, column], sys.modules["pandas"]
+        if cells.dtype.kind == "m":
+            return _seconds(pandas.TimedeltaIndex(cells).to_numpy()), None
+        times = pandas.DatetimeIndex(cells if cells.dtype.kind == "M" else cells.dt.start_time)
+        if times.tz is None:
+            return _seconds(times.to_numpy()), None
+        zone = zone_of(datetime(2000, 1, 1, tzinfo=times.tz))
+        return _seconds(times.tz_convert(None).to_numpy()), zone
+
+    def select(self, columns: list[int]) -> Table:
+        return as_table(self.native.iloc[:, columns])
 
     def take(self, rows: slice | Array) -> Table:
         return PandasTable(self.native.iloc[rows], self.names)
@@ -161,25 +245,35 @@ class PandasTable(Table):
 
 
 class PolarsTable(Table):
-    def kinds(self) -> list[Kind]:
+    @cached_property
+    def storage(self) -> list[Storage]:
         dtypes = self.native.dtypes
-        kinds = {dtype: self._kind(dtype) for dtype in set(dtypes)}
+        kinds = {dtype: self._storage(dtype) for dtype in set(dtypes)}
         return [kinds[dtype] for dtype in dtypes]
 
     @staticmethod
-    def _kind(dtype: Any) -> Kind:
+    def _storage(dtype: Any) -> Storage:
         name = type(dtype).__name__
         if dtype.is_numeric() or name == "Boolean":
             return "number"
         if name in ("Categorical", "Enum"):
             return "category"
-        return "date" if dtype.is_temporal() else "text"
+        if name in ("Date", "Datetime"):
+            return "date"
+        return "duration" if name == "Duration" else "text"
 
     def numbers(self, columns: Sequence[int]) -> Array:
         numbers = np.empty((self.n_rows, len(columns)), order="F")
         for place, column in enumerate(columns):
             numbers[:, place] = self.native.to_series(column).to_numpy()
         return numbers
+
+    def seconds(self, column: int) -> tuple[Array, Zone]:
+        cells = self.native.to_series(column)
+        return _seconds(cells.to_numpy()), getattr(cells.dtype, "time_zone", None)
+
+    def select(self, columns: list[int]) -> Table:
+        return as_table(self.native[:, columns])
 
     def take(self, rows: slice | Array) -> Table:
         return PolarsTable(self.native[rows], self.names)
@@ -201,6 +295,23 @@ class PolarsTable(Table):
         return codes.cast(int).fill_null(-1).to_numpy(), values.to_list()
 
 
+def _pandas_table(frame: Any, pandas: Any) -> Table:
+    """A frame of sparse columns becomes a sparse matrix with names."""
+
+    def is_sparse(dtype: Any) -> bool:
+        numeric = isinstance(dtype, pandas.SparseDtype) and dtype.kind in "fiub"
+        return bool(numeric and dtype.fill_value == 0)
+
+    names = frame.columns.tolist()
+    if len(frame) > 1 and all(map(is_sparse, frame.dtypes)):
+        return ArrayTable(frame.sparse.to_coo().tocsr(), names)
+    return PandasTable(frame, names)
+
+
+def is_records(X: Any) -> bool:
+    return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], dict | Mapping)
+
+
 def as_table(X: Any) -> Table:
     """Wrap X without copying it. Shapes that are no table get scikit-learn's usual errors."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind != "c":
@@ -208,7 +319,7 @@ def as_table(X: Any) -> Table:
     pandas, polars = sys.modules.get("pandas"), sys.modules.get("polars")
     if pandas is not None and isinstance(X, pandas.DataFrame):
         if not X.empty:
-            return PandasTable(X, X.columns.tolist())
+            return _pandas_table(X, pandas)
         X = np.empty(X.shape)
     elif polars is not None and isinstance(X, polars.DataFrame):
         if all(X.shape):
@@ -216,20 +327,24 @@ def as_table(X: Any) -> Table:
         X = np.empty(X.shape)
     elif sparse.issparse(X):
         return ArrayTable(check_array(X, accept_sparse="csr", ensure_all_finite=False))
+    elif is_records(X):
+        if names := list(
+            dict.fromkeys(key for row in X if isinstance(row, Mapping) for key in row)
+        ):
+            return RecordTable(X, names)
+        X = np.empty((len(X), 0))
+    elif isinstance(X, Mapping):
+        raise TypeError("X is a dict. Put a record in a list, and columns in a data frame.")
+    elif type(X).__name__ == "RecordBatch":
+        return as_table(X.to_pandas())
     elif isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
         return as_table(frame.to_pandas())  # any other frame, such as a PyArrow table
     elif isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, or feed its parts to partial_fit.")
     elif isinstance(X, np.ma.MaskedArray):
-        X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
+        cells = X.data if X.dtype.kind in "fiub" else X.data.astype(object)
+        X = np.where(np.ma.getmaskarray(X), np.nan, cells)
     elif isinstance(X, list | tuple):
         # NumPy would turn the numbers beside a string into strings too.
         X = array if (array := np.asarray(X)).dtype.kind not in "US" else np.array(X, object)
     return ArrayTable(check_array(X, dtype=None, ensure_all_finite=False))
-
-
-def is_on_disk(array: Any) -> bool:
-    """Return whether an array is a view of a memory-mapped file."""
-    while isinstance(array, np.ndarray):
-        array = array.base
-    return isinstance(array, mmap.mmap)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 from .._base.arrays import Array
 from .._base.checks import is_auto
-from .._columns.encoding import Encoding, TableEncoding
+from .._columns.encoding import Encoding
+from .._columns.table_encoding import TableEncoding
 from .._network.sparse_input import WIDE
 from ..activations import ActivationFunction, HardSigmoid, LeakyReLU, Logistic, ReLU, ReLU6
 from ..callbacks import EarlyStopping

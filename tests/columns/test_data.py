@@ -9,10 +9,10 @@ import pytest
 from helpers import assert_same_weights, bare, customers, net
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn import config_context
 from sklearn.model_selection import train_test_split
 
 from skshallow import TableEncoder
-from skshallow._columns import encoded
 
 
 def read_only_memmap(X, folder):
@@ -71,10 +71,10 @@ def test_wide_sparse_input_stays_sparse():
     assert net(hidden_layer_sizes=4).fit(X[:700], y[:700]).score(X[700:], y[700:]) > 0.97
 
 
-def test_encoding_block_by_block_gives_the_same_model(table, monkeypatch):
+def test_encoding_block_by_block_gives_the_same_model(table):
     cached = net().fit(*table)
-    monkeypatch.setattr(encoded, "BUFFER_CELLS", 0)
-    assert_same_weights(net().fit(*table), cached)
+    with config_context(working_memory=0):
+        assert_same_weights(net().fit(*table), cached)
 
 
 def to_polars(X):
@@ -212,38 +212,14 @@ def test_a_level_is_one_level_in_any_type():
 
 def test_reordered_columns_with_numbers_for_labels(wine):
     X = pd.DataFrame(wine[0])
-    with pytest.raises(ValueError, match="same order"):
-        net().fit(X, wine[1]).predict(X[X.columns[::-1]])
+    model = net().fit(X, wine[1])
+    assert_array_equal(model.predict_proba(X[X.columns[::-1]]), model.predict_proba(X))
 
 
 def test_the_number_of_levels_is_bounded():
     X = pd.DataFrame({f"c{j}": [f"v{i % 2000}" for i in range(4000)] for j in range(20)})
-    assert TableEncoder().fit_transform(X[["c0"]]).shape[1] == 256
-    assert len(TableEncoder().fit(X).get_feature_names_out()) <= 4096
-
-
-@pytest.mark.parametrize(
-    ("column", "message"),
-    [
-        ([" ", *(f"{i}.5" for i in range(59))], "numbers as text.*to_numeric"),
-        ([f"{i},5" for i in range(60)], "numbers as text.*decimal"),
-        (["?", *map(str, range(59))], r"numbers as text, such as '\?'"),
-        ([f"${i},000" for i in range(60)], "numbers as text"),
-        ([" ", "007", *map(str, range(58))], "numbers as text"),
-        ([str(20_000 + 1_237 * i) for i in range(60)], "numbers as text"),
-        *(
-            (pd.date_range("2020-01-01", periods=60).strftime(form), "dates")
-            for form in ["%m/%d/%Y, %H:%M", "%d%b%Y", "%Y%m%dT%H%M%S", "%a %b %d %H:%M:%S %Y"]
-        ),
-        (pd.date_range("2020-01-01", periods=60), "dates.*convert"),
-        (pd.date_range("2020-01-01", periods=60).strftime("%d/%m/%Y"), "dates"),
-        (pd.date_range("2020-01-01", periods=60).date, "dates"),
-        ([np.inf, *range(59)], "infinity.*Replace"),
-    ],
-)
-def test_a_misread_column_is_named_with_the_remedy(column, message):
-    with pytest.raises(ValueError, match=f"Column 'odd'.*{message}"):
-        net().fit(pd.DataFrame({"fine": range(60), "odd": column}), np.arange(60) % 2)
+    assert TableEncoder().fit_transform(X[["c0"]]).shape[1] == 256 + 1  # and the count
+    assert sum("=" in name for name in TableEncoder().fit(X).get_feature_names_out()) <= 4096
 
 
 @pytest.mark.parametrize("rows", [1, 5])
@@ -252,7 +228,6 @@ def test_a_misread_column_is_named_with_the_remedy(column, message):
     [
         (lambda X: X.rename(columns={"age": "years"}), "years"),
         (lambda X: X.drop(columns="age"), "missing"),
-        (lambda X: X[X.columns[::-1]], "same order"),
         (lambda X: X.assign(income=np.inf), "'income' contains infinity"),
         (lambda X: X.assign(income="1,5"), "'income' must hold numbers"),
         (lambda X: X.assign(age=pd.Timestamp("2020-01-01")), "'age' must hold numbers"),

@@ -1,0 +1,234 @@
+"""Categories: centred one-hot outputs for the common levels and, if there are many, effects."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from ..._base.arrays import Array
+from ..cells import Cell, plain
+from ..effects import Effects
+from ..folds import Course
+from ..levels import UNSEEN, Vocabulary, count_levels
+from ..tables import Table
+from .column import Column, ColumnEncoder, Plan
+
+#: A column of more levels than this gets effects, and only its common levels are one-hot.
+MANY_LEVELS = 48
+#: In a column of more levels than this, those seen once are not one-hot.
+_SOME_LEVELS = 32
+#: Among many levels, a common one has this share of the rows, and so many rows.
+_COMMON_SHARE, _COMMON_ROWS = 1 / 200, 10
+#: The most levels of a column. Beyond it, the rarest are forgotten.
+MAX_VOCABULARY = 2**22
+
+
+def plan(column: Column) -> Plan:
+    counts = column.counts
+    repeated = sum(n for level, n in counts.items() if n > 1 and level is not None)
+    if len(counts) > MANY_LEVELS and not (repeated or None in counts or column.grows):
+        return Plan("ignore")  # ids, of which none says anything about another row
+    return Plan("category", [Category.start(column)])
+
+
+def _by_value(level: Cell) -> tuple[int, Any]:
+    return (2, 0) if level is None else (isinstance(level, str), level)
+
+
+def _respellings(values: list[Any], levels: list[Cell]) -> list[str]:
+    known = Vocabulary(levels)
+    texts = {str(value) for value in values if isinstance(value, str)} - known.positions.keys()
+    return sorted(text for text in texts if len(known.matches(text)) == 1)[: 4 * len(levels)]
+
+
+@dataclass
+class Category(ColumnEncoder):
+    """The first levels are one-hot, less their ``mean`` in training; any other is all zeros there.
+
+    A stream has more means than levels, as room for later ones. ``complete`` says that every level
+    so far is one-hot. ``respellings`` are other spellings of levels that training met, which an
+    ONNX graph cannot work out. With ``text_only``, numbers are not levels: the column was empty at
+    the start of a stream, and is read as numbers too.
+    """
+
+    levels: Vocabulary
+    mean: Array
+    complete: bool
+    respellings: list[str]
+    effects: Effects | None = None
+    text_only: bool = False
+
+    @classmethod
+    def start(cls, column: Column) -> Self:
+        counts = column.counts
+        total = counts.total()
+        many = len(counts) > min(MANY_LEVELS, column.max_levels)
+        least = 2.0 if len(counts) > _SOME_LEVELS else 1.0
+        if many and column.n_targets and not column.stream:
+            least = max(_COMMON_ROWS, _COMMON_SHARE * total)
+        hot = sorted((level for level, n in counts.items() if n >= least), key=_by_value)
+        hot = sorted(
+            sorted(hot, key=lambda level: -counts[level])[: column.max_levels], key=_by_value
+        )
+        mean = np.array([counts[level] / total for level in hot], np.float32)
+        if column.stream:
+            mean = np.zeros(min(column.max_levels, max(column.room, 2 * len(hot))), np.float32)
+        effects = None
+        if many or (column.grows and column.n_targets):
+            effects = Effects.start(column.n_targets, len(counts))
+        elif not len(mean):
+            mean = np.zeros(1, np.float32)
+        values = column.table.distinct(column.index)[1]
+        respellings = _respellings(values[:10_000], hot)
+        encoder = cls(
+            column.index, Vocabulary(hot), mean, len(hot) == len(counts), respellings, effects
+        )
+        if many and not column.stream:
+            rest = [
+                level for level, _ in counts.most_common() if level not in encoder.levels.positions
+            ]
+            encoder.levels = Vocabulary([*hot, *rest[: MAX_VOCABULARY - len(hot)]])
+        return encoder
+
+    @classmethod
+    def start_empty(cls, column: Column) -> Self:
+        """Start on a column of a stream that has had no value yet."""
+        mean = np.zeros(min(column.max_levels, column.room), np.float32)
+        effects = Effects.start(column.n_targets, 0) if column.n_targets else None
+        return cls(column.index, Vocabulary([]), mean, True, [], effects, text_only=True)
+
+    @property
+    def slots(self) -> int:
+        """The number of one-hot outputs."""
+        return len(self.mean)
+
+    @property
+    def width(self) -> int:
+        return self.slots + (self.effects.width if self.effects else 0)
+
+    def names(self, name: str) -> list[str]:
+        levels = self.levels.values[: self.slots]
+        texts = ["<missing>" if v is None and "None" in levels else v for v in levels]
+        texts += [f"<{slot}>" for slot in range(len(levels), self.slots)]
+        effects = self.effects.names(f"{name}:") if self.effects else []
+        return [*(f"{name}={text}" for text in texts), *effects]
+
+    def position(self, value: Any, table: Table) -> int:
+        """Return the level that a cell is, or UNSEEN."""
+        if self.text_only and not (isinstance(value, str) and plain(value)):
+            return UNSEEN
+        matches = self.levels.matches(value)
+        if len(matches) == 1:
+            return matches[0]
+        if self.complete and (cell := plain(value)) is not None:
+            self._refuse_unclear(cell, [self.levels.values[match] for match in matches], table)
+        return UNSEEN
+
+    def _refuse_unclear(self, cell: Cell, matches: list[Cell], table: Table) -> None:
+        # A CSV reader gives a column the type that its few rows suggest, not the trained one.
+        kinds = set(map(type, self.levels.values)) - {type(None)}
+        retyped = kinds == {str} and not isinstance(cell, str)
+        is_closed = len(self.levels.values) == self.slots and self.effects is None
+        if (matches and (retyped or is_closed)) or (retyped and is_closed):
+            remedy = "Read the column as text, for instance with read_csv's dtype=str."
+            raise ValueError(
+                f"{table.label(self.column)} holds {cell!r}, which matches "
+                f"{' and '.join(map(repr, matches)) or 'none of its levels, which are text'}. "
+                f"{remedy if retyped else 'Spell it as in training.'}"
+            )
+
+    def _codes(self, table: Table) -> Array:
+        found, values = table.distinct(self.column)
+        known = {} if self.text_only else self.levels.positions
+        codes = [known[v] if v in known else self.position(v, table) for v in values]
+        # Only a gap that is there may be matched with a level such as "NA".
+        codes.append(self.position(None, table) if found.min() < 0 else UNSEEN)
+        return np.array(codes, np.int32).take(found)
+
+    def read(self, table: Table, folds: Array | None) -> tuple[Array, ...]:
+        codes = self._codes(table)
+        hot = np.where(codes < self.slots, codes, UNSEEN).astype(np.int16)
+        return (hot, self.effects.outputs(codes, folds)) if self.effects else (hot,)
+
+    def write(self, out: Array, *parsed: Array) -> None:
+        codes, hot = parsed[0], out[: self.slots]
+        if self.slots:
+            mean = self.mean.astype(out.dtype, copy=False)
+            known = codes != UNSEEN
+            np.multiply(-mean[:, None], known.astype(out.dtype), hot)
+            hot[codes, np.arange(len(codes))] += known
+        if self.effects:
+            out[self.slots :] = parsed[1].T
+
+    @cached_property
+    def _hot_rows(self) -> dict[Any, Array]:
+        """The outputs of the one-hot levels that have been asked for, if they cannot change."""
+        return {}
+
+    def encode_cell(self, cell: Any, table: Table) -> Array:
+        if type(cell) is not str or self.effects:
+            return self._encode_position(self.position(table.distinct(self.column)[1][0], table))
+        if (row := self._hot_rows.get(cell)) is None:
+            row = self._encode_position(self.position(cell, table))
+            if len(self._hot_rows) < 2 * self.slots:
+                self._hot_rows[cell] = row
+        return row
+
+    def _encode_position(self, position: int) -> Array:
+        row = np.zeros(self.width)
+        if 0 <= position < self.slots:
+            row[: self.slots] = -self.mean
+            row[position] += 1
+        if self.effects:
+            row[self.slots :] = self.effects.vectors[position]
+        return row
+
+    def _new_levels(self, table: Table, rows: Array | None) -> list[Cell]:
+        def is_new(cell: Cell) -> bool:
+            if cell in self.levels.positions or (self.text_only and not isinstance(cell, str)):
+                return False
+            # In short codes, such as a and A, the case is meant.
+            is_code = isinstance(cell, str) and len(cell) <= 2 and cell.isalpha()
+            return is_code or self.position(cell, table) == UNSEEN
+
+        if table.n_rows == 1:
+            return list(filter(is_new, [plain(table.first_row[self.column])]))
+        return sorted(filter(is_new, count_levels(table, self.column, rows)), key=_by_value)
+
+    def absorb(self, table: Table, rows: Array | None) -> Self:
+        """New levels take the spare outputs. Those beyond are left to `study`."""
+        room = self.slots - len(self.levels.values)
+        if not (room > 0 or (self.complete and self.effects)):
+            return self
+        if not (new := self._new_levels(table, rows)):
+            return self
+        levels = [*self.levels.values, *new[:room]]
+        respellings = _respellings([*self.respellings, *table.distinct(self.column)[1]], levels)
+        complete = self.complete and len(new) <= room
+        return replace(self, levels=Vocabulary(levels), complete=complete, respellings=respellings)
+
+    @property
+    def studies(self) -> bool:
+        return (
+            self.effects is not None and len(self.levels.values) >= self.slots and not self.complete
+        )
+
+    def study(self, table: Table, course: Course) -> None:
+        assert self.effects is not None
+        if course.occasion != "fit":
+            new = self._new_levels(table, course.rows)[: MAX_VOCABULARY // 2]
+            if len(self.levels.values) + len(new) > MAX_VOCABULARY:
+                self._forget_rarest(self.effects)
+            for cell in new:
+                self.levels.add(cell)
+        self.effects.study(self._codes(table)[course.rows], course)
+        if (lacking := len(self.levels.values) + 1 - len(self.effects.counts)) > 0:
+            self.effects.keep(np.arange(len(self.effects.counts)), lacking)
+
+    def _forget_rarest(self, effects: Effects) -> None:
+        values = self.levels.values
+        ranked = np.argsort(effects.counts[self.slots : len(values)].sum(1), kind="stable")
+        kept = np.r_[: self.slots, self.slots + np.sort(ranked[len(ranked) // 2 :])]
+        effects.keep(kept, 1)
+        self.levels = Vocabulary([values[position] for position in kept])

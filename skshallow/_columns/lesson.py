@@ -1,0 +1,48 @@
+"""What an encoding is learned from: the user's options, and what is known of the rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._base.arrays import Array
+from .._base.checks import check_choice, check_count, check_number
+from .labels import Labels
+
+
+@dataclass(frozen=True)
+class Options:
+    """The parameters of a TableEncoder, checked as far as they can be without a table."""
+
+    categorical_features: Any
+    max_bins: int
+    max_levels: int
+    decorrelate: bool
+    feature_types: Mapping[Any, str] | None
+
+    def __post_init__(self) -> None:
+        check_count("max_bins", self.max_bins, 0)
+        check_number("max_levels", self.max_levels, "[1, 4096]", integer=True)
+        check_choice("decorrelate", self.decorrelate, True, False)
+        if not isinstance(self.feature_types, Mapping | None):
+            raise ValueError(
+                f"feature_types must be a dict from column to type; got {self.feature_types!r}."
+            )
+
+
+@dataclass
+class Lesson:
+    """The rows to learn from, and what is known of them. The arrays have an entry per table row.
+
+    ``rows`` is None for all rows. A row that it lists several times stands for as many
+    independent observations. Rows of one of the ``groups`` must not vouch for each other.
+    ``monotonic`` is -1, 0 or 1 for each column. A fit that is ``continued`` by warm starts leaves
+    room for new levels.
+    """
+
+    rows: Array | None = None
+    labels: Labels | None = None
+    codes: Array | None = None
+    weights: Array | None = None
+    groups: Array | None = None
+    monotonic: Array | None = None
+    continued: bool = False
