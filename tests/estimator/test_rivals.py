@@ -84,7 +84,7 @@ def beside_noise(rng, column, n_columns=4):
 
 
 def with_rows(case, rows):
-    case.X, case.y = case.X[rows], case.y[rows]
+    case.X, case.y = case.X.take(rows, axis=0), case.y[rows]
     return case
 
 
@@ -338,14 +338,30 @@ def integer_codes_without_order(rng):
     return split(beside_noise(rng, codes), labels(rng, rng.normal(0, 2, 12)[codes]))
 
 
+def with_ids(rng, n_rows, n_levels, spread):
+    X, ids = noisy(rng, n_rows, 3)[0], rng.randint(n_levels, size=n_rows + TEST_ROWS)
+    frame = pd.DataFrame(X, columns=list("abc")).assign(id=pd.Categorical(np.char.mod("u%d", ids)))
+    return split(frame, labels(rng, X[:, 0] + rng.normal(0, spread, n_levels)[ids]))
+
+
+KINDS["telling_ids"] = partial(with_ids, n_rows=3000, n_levels=250, spread=2)
+KINDS["useless_ids"] = partial(with_ids, n_rows=1000, n_levels=250, spread=0)
+
+
+@kind
+def useless_ids_in_copied_rows(rng):
+    return with_rows(KINDS["useless_ids"](rng), np.repeat(np.arange(1000), rng.randint(1, 5, 1000)))
+
+
 def rivals(case):
     """Return each rival's probabilities for the test rows."""
     X, X_test = (
         pd.DataFrame(part.toarray() if sparse.issparse(part) else part)
         for part in (case.X, case.X_test)
     )
+    one_hot = OneHotEncoder(sparse_output=False, handle_unknown="ignore")
     encoder = make_column_transformer(
-        (OneHotEncoder(sparse_output=False), make_column_selector(dtype_include="category")),
+        (one_hot, make_column_selector(dtype_include="category")),
         remainder=make_pipeline(SimpleImputer(add_indicator=True), StandardScaler()),
     )
     linear = LogisticRegression(max_iter=1000).fit(encoder.fit_transform(X), case.y, case.weights)
