@@ -1,35 +1,41 @@
 """ShallowNetClassifier: the scikit-learn contract."""
 
+import operator
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from types import MappingProxyType
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils import Bunch
 from sklearn.utils.metaestimators import available_if
 
 from . import _mlp
+from ._attributes import FittedAttributes
 from ._base.arrays import Array
 from ._base.checks import check_number, is_auto
 from ._base.plugin import Nested
 from ._base.registry import Resolver, registered
+from ._columns.labels import as_labels
 from ._columns.schema import checked_table, column_record, keep_record, record_of
 from ._columns.tables import as_table
-from ._inspection import Inspection
+from ._network.explanation import explain
 from ._network.model import Model
 from ._network.prediction import Predictor
 from ._saving.format import Saved
-from ._training.fit import Data, fit_model
+from ._summary import columns_html, summary_text
+from ._training import monotonic
+from ._training.data import Data
+from ._training.fit import fit_model
 from ._training.settings import Settings, resolve_settings
 from ._training.stream import Stream
 from .activations import ActivationFunction
 from .initializers import Initializer
 from .layers import Layer
 from .losses import Loss
-from .optimizers import LBFGS, Optimizer
+from .optimizers import LBFGS, Solver
 from .preprocessing import TableEncoder
-from .schedules import Schedule
+from .schedules import Clock, Schedule
 
 Auto = Literal["auto"]
 
@@ -40,7 +46,13 @@ def _has_steps(net: "ShallowNetClassifier") -> bool:
     return True
 
 
-class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type: ignore[misc]
+class _Explanation(Bunch):  # type: ignore[misc]
+    """A Bunch whose attribute ``values`` is its entry, and not the method of a dict."""
+
+    values = property(operator.itemgetter("values"))
+
+
+class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  # type: ignore[misc]
     """A small neural network for raw tables, arrays and sparse matrices.
 
     ``"auto"`` adapts a value to the data. Plugins are given by name or as objects, and their
@@ -54,18 +66,20 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     activation
         The hidden layers' activation; see `list_activations`.
     dropout
-        The dropout rate after each hidden layer.
+        The dropout rate after each hidden layer. ``"auto"`` is 0, but in some nets of an ensemble.
     layers
-        The hidden stack, in place of the three parameters above. The output layer is added.
+        The hidden stack, in place of the three parameters above. The output layer is added,
+        unless the last is ``Dense(1, "sigmoid")`` for two classes or ``Dense(k, "softmax")`` for k.
     initializer
-        The initializer of each Dense layer that names none. ``"auto"`` suits it to the
+        The initializer of each layer that names none. ``"auto"`` suits it to the
         activation and, behind the preprocessing, starts the first and last layer small.
     solver
         ``"auto"`` (AdamW), ``"adam"``, ``"adamw"``, ``"sgd"``, ``"rmsprop"``, ``"adagrad"``,
         ``"lbfgs"``, another registered name, or an optimizer.
     learning_rate
         The schedule: ``"auto"`` (warm-up, then linear decay), ``"constant"``, ``"invscaling"``,
-        ``"adaptive"``, ``"linear"``, ``"cosine"``, another registered name, or a schedule.
+        ``"adaptive"``, ``"linear"``, ``"cosine"``, another registered name, a schedule, or a
+        function that takes a `Clock` and returns a multiple of the peak rate.
     learning_rate_init
         The peak rate.
     alpha
@@ -77,15 +91,15 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     batch_size
         The rows in each step.
     max_iter
-        The most epochs in one call of ``fit``.
+        The most epochs in one call of ``fit``. 0 builds the net and trains nothing.
     shuffle
         Whether each epoch takes the rows in a new order.
     early_stopping
         True ends on the best epoch by the validation rows. ``"auto"`` finds that epoch, then
         goes on from it with the hold-out added. False watches only the training loss.
     validation_fraction
-        The share of rows held out, by class, unless ``X_val`` is given. ``"auto"`` is 10%, up
-        to 25% of a small table, and at most 20,000 rows.
+        The share of rows held out, by class, unless ``X_val`` is given. ``"auto"`` is 10% (20%
+        for an ensemble), up to 25% of a small table, and at most 20,000 rows.
     scoring
         What early stopping watches: ``"loss"``, or a scikit-learn scorer or its name.
     tol, n_iter_no_change
@@ -97,7 +111,8 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     class_weight
         A dict from class to weight, or ``"balanced"``.
     calibration
-        Whether to fit a temperature on the validation rows.
+        Whether to fit a temperature on the validation rows, and to apply the classes' weights to
+        the logits instead of the loss.
     callbacks
         A list of callbacks, or of functions that take the run.
     preprocessing
@@ -105,8 +120,12 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     categorical_features
         Columns of codes, as names, positions or a mask. Text and category columns are
         categorical in any case.
+    monotonic_cst
+        For two classes: 1 where the probability of the second may only rise with a numeric column,
+        -1 where it may only fall, else 0. A dict by column, or an entry for each.
     n_estimators
-        The number of nets, whose probabilities are averaged.
+        The number of nets. They differ in what is left ``"auto"``, and their probabilities are
+        averaged with weights that are chosen on the validation rows.
     n_jobs
         The joblib workers that train them. It does not change the result.
     dtype
@@ -136,7 +155,8 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     #: Custom registry entries, which travel with the estimator to processes that lack them.
     _carried: Mapping[str, Any] = MappingProxyType({})
     _predictor: Predictor
-    _stream: Stream | None = None
+    #: The stream that partial_fit goes on with, and the parameters that it was made for.
+    _stream: tuple[Stream, dict[str, Any]] | None = None
 
     @_mlp.explains_moved
     def __init__(
@@ -144,11 +164,11 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         hidden_layer_sizes: int | Sequence[int] | Auto = "auto",
         activation: str | ActivationFunction = "relu",
         *,
-        dropout: float = 0.0,
+        dropout: float | Auto = "auto",
         layers: Sequence[Layer] | None = None,
         initializer: str | Initializer = "auto",
-        solver: str | Optimizer = "auto",
-        learning_rate: str | Schedule = "auto",
+        solver: str | Solver = "auto",
+        learning_rate: str | Schedule | Callable[[Clock], float] = "auto",
         learning_rate_init: float | Auto = "auto",
         alpha: float | Auto = "auto",
         column_shrinkage: float | Auto = "auto",
@@ -166,6 +186,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         callbacks: Sequence[Any] | None = None,
         preprocessing: TableEncoder | Auto | None = "auto",
         categorical_features: Any = "from_dtype",
+        monotonic_cst: Mapping[Any, int] | Sequence[int] | None = None,
         n_estimators: int = 1,
         n_jobs: int | None = None,
         dtype: str = "float32",
@@ -197,6 +218,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         self.callbacks = callbacks
         self.preprocessing = preprocessing
         self.categorical_features = categorical_features
+        self.monotonic_cst = monotonic_cst
         self.n_estimators = n_estimators
         self.n_jobs = n_jobs
         self.dtype = dtype
@@ -212,7 +234,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         """
         net = cls(**_mlp.params_of(mlp))
         if hasattr(mlp, "coefs_"):
-            net._adopt(_mlp.model_of(mlp, net._settings()))
+            net._adopt(_mlp.model_of(mlp, net._settings({})))
             keep_record(net, record_of(mlp))
         return net
 
@@ -222,6 +244,7 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
@@ -231,27 +254,27 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         Parameters
         ----------
         X
-            An array, a sparse matrix, or a pandas or polars frame.
+            An array, a sparse matrix, a pandas, polars or Arrow table, or a list of dicts.
         y
             A label for each row, or a 0/1 matrix for multilabel targets.
         sample_weight
             A weight for each row. Rows of weight 0 have no influence.
+        groups
+            A label for each row. Rows of one group stay on one side of the hold-out.
         X_val, y_val, sample_weight_val
             Rows for early stopping and calibration, in place of a hold-out.
         """
-        settings = self._settings()
         earlier = self._model if self.warm_start and self.__sklearn_is_fitted__() else None
         table = as_table(X) if earlier is None else checked_table(self, X)
         record = column_record(table) if earlier is None else record_of(self)
-        data, publish = Data.of(table, y, sample_weight), self._publisher(record)
-        validation = None
+        settings, validation = self._settings(record), None
         if X_val is not None and y_val is not None:
-            table_val = checked_table(publish(None), X_val)
-            validation = Data.of(table_val, y_val, sample_weight_val, "_val")
+            table_val = checked_table(self._twin_maker(record)(None), X_val)
+            validation = Data.of(table_val, y_val, sample_weight_val, suffix="_val")
         elif not (X_val is None and y_val is None and sample_weight_val is None):
             raise ValueError("A validation set needs both X_val and y_val.")
-        model = fit_model(settings, data, validation, earlier, publish)
-        self._adopt(model)
+        data = Data.of(table, y, sample_weight, groups)
+        self._adopt(fit_model(settings, data, validation, earlier))
         self._carried = settings.resolve.used
         keep_record(self, record)
         return self
@@ -260,25 +283,25 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Train for one pass over a batch, from the present weights. No rows are held out.
 
-        ``classes`` lists all classes, and is needed on the first call. The temperature returns
-        to 1. With ``solver="auto"``, the weights are a running average over the latest batches.
-        If the call fails, they stay as they were.
+        ``classes`` lists all classes, and is needed on the first call. With ``solver="auto"``,
+        the weights are a running average over the latest batches. If the call fails, they stay as
+        they were.
         """
-        fitted, stream = self.__sklearn_is_fitted__(), self._stream
+        fitted = self.__sklearn_is_fitted__()
         table = checked_table(self, X) if fitted else as_table(X)
         data = Data.of(table, y, sample_weight)
-        if stream is not None and stream.serves(self.__dict__):
-            try:
+        if self._stream is not None:
+            stream, params = self._stream
+            if all(map(operator.is_, map(vars(self).get, params), params.values())):
                 stream.train(data, classes)
-            finally:
-                self._predictor.refresh()
-            return self
+                return self
         record = record_of(self) if fitted else column_record(table)
-        stream = Stream(self._settings(), self._model if fitted else None, self._publisher(record))
+        stream = Stream(self._settings(record), self._model if fitted else None)
         stream.train(data, classes)
         assert stream.model is not None
         self._adopt(stream.model)
-        self._stream, self._carried = stream, stream.settings.resolve.used
+        self._stream = stream, self.get_params(deep=False)
+        self._carried = stream.settings.resolve.used
         keep_record(self, record)
         return self
 
@@ -306,11 +329,77 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
 
         An ensemble gives its nets' outputs side by side.
         """
-        n_hidden = len(self._fitted().members[0].network.layers) - 1
+        n_hidden = min(len(member.network.nodes) for member in self._fitted().members) - 1
         if not n_hidden:
             raise ValueError("This net has no hidden layer.")
         check_number("layer", layer, f"[{-n_hidden}, {n_hidden})", integer=True)
-        return self._predicting().hidden(checked_table(self, X), layer % n_hidden)
+        return self._predicting().hidden(checked_table(self, X), layer if layer >= 0 else layer - 1)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy; for multilabel targets, the share of rows that are wholly right."""
+        return float(super().score(X, as_labels(y, None), sample_weight))
+
+    def explain(self, X: Any) -> Bunch:
+        """Return each column's share of each decision, measured from a neutral row.
+
+        ``values.sum(1) + base_values`` is `decision_function`, and ``shap.Explanation(**result)``
+        plots it.
+
+        Returns
+        -------
+        Bunch
+            ``values``, shaped rows x columns of X, and x classes beyond two; ``base_values``, with
+            the neutral row's decision for each row; and ``feature_names``.
+        """
+        values, base = explain(self._fitted(), checked_table(self, X))
+        base = np.tile(base, (len(values), 1))
+        if base.shape[1] == 1:
+            values, base = values[..., 0], base[:, 0]
+        return _Explanation(values=values, base_values=base, feature_names=self._column_names())
+
+    def get_weights(self) -> list[Array]:
+        """Return copies of all arrays, layer by layer: ``[W1, b1, W2, b2, ...]``.
+
+        Each W is shaped inputs x units. A container's layers follow its own arrays. An ensemble
+        gives its nets' lists one after the other.
+        """
+        return [a.copy() for member in self._fitted().members for a in member.network.arrays()]
+
+    def set_weights(self, weights: Sequence[Array]) -> Self:
+        """Replace the arrays that `get_weights` returns. This resets the optimizer's state."""
+        model, weights = self._fitted().copy(), list(weights)
+        counts = [len(member.network.arrays()) for member in model.members]
+        if len(weights) != sum(counts):
+            raise ValueError(f"Expected {sum(counts)} arrays; got {len(weights)}.")
+        for member, count in zip(model.members, counts, strict=True):
+            member.network.assign(weights[:count])
+            member.state, weights = None, weights[count:]
+        monotonic.refuse_violations(model)
+        model.importances = None
+        self._adopt(model)
+        return self
+
+    def summary(self) -> None:
+        """Print the layers, how each column was read, and the values that "auto" chose."""
+        print(summary_text(self._fitted(), self._column_names()))
+
+    @property
+    def estimators_(self) -> list[Self]:
+        """A copy of each net of an ensemble, as a fitted classifier of its own."""
+        model = self._fitted()
+        if len(model.members) == 1:  # tools that walk an estimator's parts would never end
+            raise AttributeError("Only an ensemble has estimators_; this is a single net.")
+        make_twin = self._twin_maker(record_of(self))
+        return [make_twin(model.of_one(member.copy())) for member in model.members]
+
+    def get_metadata_routing(self) -> Any:
+        """Return the metadata requests: from scikit-learn 1.10 on, those of its own estimators."""
+        routing = super().get_metadata_routing()
+        if hasattr(routing.fit, "add_auto_request"):
+            routing.fit.add_auto_request("sample_weight", "X_val", "y_val", "sample_weight_val")
+            routing.partial_fit.add_auto_request("sample_weight")
+            routing.score.add_auto_request("sample_weight")
+        return routing
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, nested ones too. A name with a nested setting becomes its object."""
@@ -321,8 +410,9 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         self.__dict__.pop("_stream", None)
         return super().set_params(**params)
 
-    def _settings(self) -> Settings:
-        return resolve_settings(self.get_params(deep=False), self._resolver())
+    def _settings(self, record: dict[str, Any]) -> Settings:
+        params = self.get_params(deep=False)
+        return resolve_settings(params, self._resolver(), self._twin_maker(record))
 
     def _resolver(self) -> Resolver:
         return Resolver(self._carried)
@@ -335,21 +425,26 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
     def _adopt(self, model: Model) -> None:
         self._model, self._predictor, self._stream = model, Predictor(model), None
 
-    def _publisher(self, record: dict[str, Any]) -> Callable[[Model | None], Self]:
-        """Return a picklable function that makes a fitted, single-net twin from a Model."""
-        twin = type(self).__new__(type(self))
-        carried = {**self._carried, **registered()}
-        twin.__dict__.update(self.get_params(deep=False), n_estimators=1, _carried=carried)
+    def _twin_maker(self, record: dict[str, Any]) -> Callable[[Model | None], Self]:
+        """Return a picklable function that wraps one net in an estimator like this one."""
+        twin = type(self)(**self.get_params(deep=False))
+        twin.n_estimators, twin._carried = 1, {**self._carried, **registered()}
         keep_record(twin, record)
-        return partial(_published, twin)
+        return twin._wrapping
+
+    def _wrapping(self, model: Model | None) -> Self:
+        twin = type(self)(**self.get_params(deep=False))
+        twin.__dict__.update(self.__dict__)
+        if model is not None:
+            twin._adopt(model)
+        return twin
 
     def _attributes_to_save(self) -> dict[str, Any]:
         attributes = {k: v for k, v in vars(self).items() if k not in ("_predictor", "_stream")}
         if not self.__sklearn_is_fitted__():
             attributes["_carried"] = {**self._carried, **registered()}
         elif self._stream is not None:  # copy.copy must not share what the stream changes in place
-            members = [member.copy() for member in self._model.members]
-            attributes["_model"] = replace(self._model, members=members)
+            attributes["_model"] = self._model.copy()
         return attributes
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -369,10 +464,16 @@ class ShallowNetClassifier(Saved, Inspection, ClassifierMixin, Nested):  # type:
         tags.input_tags.allow_nan = self.preprocessing is not None
         return tags
 
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        bundle: dict[str, str] = super()._repr_mimebundle_(**options)
+        if "text/html" in bundle:
+            bundle["text/html"] = self._repr_html_()
+        return bundle
 
-def _published(template: ShallowNetClassifier, model: Model | None) -> Any:
-    twin = type(template).__new__(type(template))
-    twin.__dict__.update(vars(template))
-    if model is not None:
-        twin._adopt(model)
-    return twin
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """A notebook shows how each column was read, below scikit-learn's diagram."""
+        diagram: Callable[[], str] = super()._repr_html_
+        if not self.__sklearn_is_fitted__():
+            return diagram
+        return lambda: diagram() + columns_html(self._model, self._column_names())

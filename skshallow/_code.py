@@ -65,7 +65,7 @@ class Sealed:
         if self._payload is not None or self._value is None:
             return self._payload
         try:
-            return bytes(cloudpickle.dumps(self._value))
+            return bytes(cloudpickle.dumps(self._value, protocol=4))
         except Exception:
             if self._essential:
                 raise

@@ -10,7 +10,7 @@ from ._columns.encoding import AsGiven
 from ._columns.labels import Labels
 from ._network.model import Model
 from ._network.tally import Tally
-from ._training.fit import member_seeds, new_model
+from ._training.building import new_members
 from ._training.settings import Settings
 from .initializers import VarianceScaling
 from .optimizers import LBFGS, SGD, Adam
@@ -38,7 +38,6 @@ _SAME = (
     "tol",
     "verbose",
     "warm_start",
-    "n_iter_no_change",
 )
 
 
@@ -76,18 +75,19 @@ def params_of(mlp: Any) -> dict[str, Any]:
     }
     schedule = mlp.learning_rate if mlp.solver == "sgd" else "constant"
     stops_early = bool(mlp.early_stopping) and mlp.solver != "lbfgs"
+    spread = 1 / 3 if mlp.activation == "logistic" else 1.0
     return {name: getattr(mlp, name) for name in _SAME} | {
+        "n_iter_no_change": "auto" if mlp.solver == "lbfgs" else mlp.n_iter_no_change,
         "solver": solvers.get(mlp.solver, mlp.solver),
         "learning_rate": InverseScaling(power_t=mlp.power_t)
         if schedule == "invscaling"
         else schedule,
         "batch_size": 200 if mlp.batch_size == "auto" else mlp.batch_size,
         "early_stopping": stops_early,
-        "validation_fraction": mlp.validation_fraction or "auto",
+        "validation_fraction": mlp.validation_fraction if stops_early else "auto",
         "scoring": "accuracy" if stops_early else "loss",
-        "initializer": VarianceScaling(1 / 3, "fan_avg")
-        if mlp.activation == "logistic"
-        else "glorot_uniform",
+        "initializer": VarianceScaling(spread, "fan_avg", biases=True),
+        "dropout": 0.0,
         "loss": "cross_entropy",
         "preprocessing": None,
         "calibration": False,
@@ -99,14 +99,11 @@ def model_of(mlp: Any, settings: Settings) -> Model:
     if len(mlp.classes_) < 2:
         raise ValueError("This MLPClassifier was fitted on one class; at least two are needed.")
     labels = Labels(np.array(mlp.classes_), mlp.n_outputs_ > 1 and mlp.out_activation_ != "softmax")
-    tally = Tally.empty(labels)
-    model = new_model(
-        settings, labels, AsGiven(len(mlp.coefs_[0])), tally, member_seeds(settings), None
-    )
-    (member,) = model.members
+    tally, encoding = Tally.empty(labels), AsGiven(len(mlp.coefs_[0]))
+    (member,) = new_members(settings, labels, encoding, tally, settings.seeds(), stream=True)
     arrays = [array for pair in zip(mlp.coefs_, mlp.intercepts_, strict=True) for array in pair]
     member.network.assign(arrays)
     losses = [float(loss) for loss in getattr(mlp, "loss_curve_", ())]
     member.history = {"loss": losses, "learning_rate": [np.nan] * len(losses)}
     member.epochs, member.rows = len(losses) or int(mlp.n_iter_), int(mlp.t_)
-    return model
+    return Model(labels, encoding, [member], tally, settings.architecture)

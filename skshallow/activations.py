@@ -49,6 +49,8 @@ class ActivationFunction(Plugin):
     initializer: ClassVar[str] = "glorot_uniform"
     #: Whether `bind` also works when ``z`` and ``out`` are one array, which spares the cache.
     overwrites_input: ClassVar[bool] = False
+    #: Whether the function never falls, as ``monotonic_cst`` requires. It is not inherited.
+    monotonic: ClassVar[bool] = False
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -58,6 +60,7 @@ class ActivationFunction(Plugin):
             cls.bind = ActivationFunction.bind  # type: ignore[method-assign]
         if "bind" in own and "overwrites_input" not in own:
             cls.overwrites_input = False
+        cls.monotonic = own.get("monotonic", False)
 
     @property
     def name(self) -> str:
@@ -144,6 +147,8 @@ class FunctionPair(ActivationFunction):
 class Identity(InPlaceActivation):
     """``z``. Named ``"identity"`` or ``"linear"``."""
 
+    monotonic = True
+
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
         return partial(np.copyto, out, z), lambda: None
 
@@ -151,6 +156,7 @@ class Identity(InPlaceActivation):
 class Logistic(InPlaceActivation):
     """``1 / (1 + exp(-z))``. Named ``"logistic"`` or ``"sigmoid"``."""
 
+    monotonic = True
     overwrites_input = True
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
@@ -167,6 +173,7 @@ class Logistic(InPlaceActivation):
 class Tanh(InPlaceActivation):
     """``tanh(z)``."""
 
+    monotonic = True
     overwrites_input = True
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
@@ -183,6 +190,7 @@ class Tanh(InPlaceActivation):
 class ReLU(InPlaceActivation):
     """``max(z, 0)``."""
 
+    monotonic = True
     overwrites_input = True
     initializer = "he_uniform"
 
@@ -205,6 +213,7 @@ class LeakyReLU(InPlaceActivation):
     """``z`` above zero and ``negative_slope * z`` below (Maas et al., 2013)."""
 
     negative_slope: float = 0.01
+    monotonic = True
     initializer = "he_uniform"
 
     def validate(self) -> None:
@@ -261,6 +270,7 @@ class ELU(InPlaceActivation):
     """``z`` above zero and ``alpha * (exp(z) - 1)`` below (Clevert et al., 2015)."""
 
     alpha: float = 1.0
+    monotonic = True
     initializer = "he_uniform"
 
     def validate(self) -> None:
@@ -273,6 +283,7 @@ class ELU(InPlaceActivation):
 class SELU(InPlaceActivation):
     """ELU scaled so that layers keep mean 0 and variance 1 (Klambauer et al., 2017)."""
 
+    monotonic = True
     initializer = "lecun_normal"
     alpha: ClassVar[float] = 1.6732632423543772
     scale: ClassVar[float] = 1.0507009873554805
@@ -344,6 +355,7 @@ class SiLU(InPlaceActivation):
 class Softplus(InPlaceActivation):
     """``log(1 + exp(z))``."""
 
+    monotonic = True
     initializer = "he_uniform"
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
@@ -400,6 +412,8 @@ class Mish(InPlaceActivation):
 class Softsign(InPlaceActivation):
     """``z / (1 + |z|)``."""
 
+    monotonic = True
+
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
         (one,), shrink = constants(z, 1), scratch(z)
 
@@ -428,6 +442,7 @@ def _bind_clip(z: Array, out: Array, gradient: Array, low: float, high: float) -
 class ReLU6(InPlaceActivation):
     """``clip(z, 0, 6)``."""
 
+    monotonic = True
     initializer = "he_uniform"
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
@@ -437,12 +452,16 @@ class ReLU6(InPlaceActivation):
 class HardTanh(InPlaceActivation):
     """``clip(z, -1, 1)``."""
 
+    monotonic = True
+
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
         return _bind_clip(z, out, gradient, -1, 1)
 
 
 class HardSigmoid(InPlaceActivation):
     """``clip(z / 6 + 1/2, 0, 1)``."""
+
+    monotonic = True
 
     def bind(self, z: Array, out: Array, gradient: Array) -> tuple[Step, Step]:
         (sixth,), line = constants(z, 1 / 6), scratch(z)

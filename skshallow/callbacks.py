@@ -37,6 +37,15 @@ class Run(Protocol):
         The log that ``monitor="auto"`` stands for.
     files
         The file that each requested path has led to in this model's training.
+    start
+        Under a warm start, the validation logs of the weights that this call began with.
+    comparable
+        Whether this epoch's logs can be set against earlier ones. They cannot if its rows lack a
+        class, or if ``partial_fit`` follows a ``fit``.
+    began
+        The ``time.time()`` at which ``fit`` was called.
+    time_share
+        The share of the fit's time after which this net should be done; below 1 in an ensemble.
     """
 
     epoch: int
@@ -45,6 +54,13 @@ class Run(Protocol):
     history: dict[str, list[float]]
     monitor: str
     files: dict[str, Path]
+    start: dict[str, float]
+    comparable: bool
+    began: float
+    time_share: float
+
+    def earlier(self, name: str) -> list[float]:
+        """Return the values of a log that earlier calls measured on this call's rows."""
 
     @property
     def model(self) -> Any:
@@ -81,21 +97,33 @@ class Callback(Plugin):
 class _Best:
     """The best value so far of one of the logs."""
 
-    def __init__(self, monitor: str, run: Run, with_history: bool = False) -> None:
-        if monitor == "auto":
+    def __init__(self, monitor: str, run: Run, with_earlier: bool) -> None:
+        self._follows_run = monitor == "auto"
+        if self._follows_run:
             monitor = run.monitor
         if monitor not in run.logs:
             raise ValueError(
                 f"Cannot monitor {monitor!r}: this fit has no validation rows. Pass X_val, or use "
                 'monitor="loss".'
             )
+        self._with_earlier = with_earlier
+        self._watch(monitor, run)
+
+    def _watch(self, monitor: str, run: Run) -> None:
         self._monitor = monitor
         self._sign = 1 if monitor == "val_score" else -1
-        earlier = run.history[monitor] if with_history else []
+        earlier = run.earlier(monitor) if self._with_earlier else []
+        earlier += [run.start[monitor]] if monitor in run.start else []
         self._best = max([-math.inf, *(self._sign * value for value in earlier)])
+
+    @property
+    def known(self) -> bool:
+        return self._best > -math.inf
 
     def gain(self, run: Run) -> float:
         """Return by how much the last epoch beat the best one; NaN if it was not measured."""
+        if self._follows_run and self._monitor != run.monitor:  # the score proved undefined
+            self._watch(run.monitor, run)
         value = self._sign * run.logs[self._monitor]
         gain = value - self._best
         self._best = max(self._best, value)
@@ -110,8 +138,9 @@ def _check_monitor(monitor: str) -> None:
 class EarlyStopping(Callback):
     """Stops when the monitored value no longer improves, and restores the best weights.
 
-    ``early_stopping=True`` uses this class. One in ``callbacks`` takes the place of that, and
-    gets a hold-out if it needs one. ``partial_fit`` ignores it.
+    ``early_stopping=True`` uses this class. One in ``callbacks`` takes the place of that, unless
+    ``n_iter_no_change`` or ``tol`` is set too: then both rules hold. It gets a hold-out if it needs
+    one. ``partial_fit`` ignores it.
 
     Parameters
     ----------
@@ -140,9 +169,11 @@ class EarlyStopping(Callback):
         check_choice("restore_best_weights", self.restore_best_weights, True, False)
 
     def on_train_begin(self, run: Run) -> None:
-        self._best = _Best(self.monitor, run)
+        self._best = _Best(self.monitor, run, with_earlier=False)
         self._stalled = 0
         self._kept: tuple[Array, int] | None = None
+        if self._best.known and self.restore_best_weights:  # a warm start must beat its start
+            self._kept = run.copy_weights(), run.epoch
 
     def on_epoch_end(self, run: Run) -> None:
         gain = self._best.gain(run)
@@ -194,7 +225,8 @@ class ModelCheckpoint(_FileWriter):
         If ``model.pkl`` exists, the fit takes ``model-1.pkl``, and so on, so that parallel folds
         keep a file each. The estimator's ``files_`` says which it took.
     save_best_only
-        Whether to save only the epochs that improve on ``monitor``.
+        Whether to save only the epochs that improve on ``monitor``. Logs that are not
+        `Run.comparable` never replace the best.
     monitor
         As in `EarlyStopping`.
     overwrite
@@ -212,10 +244,17 @@ class ModelCheckpoint(_FileWriter):
         check_choice("save_best_only", self.save_best_only, True, False)
 
     def on_train_begin(self, run: Run) -> None:
-        self._best = _Best(self.monitor, run, with_history=self._has_file(run))
+        self._inherited = self._has_file(run)
+        self._best = _Best(self.monitor, run, with_earlier=self._inherited)
+        if self.save_best_only and self._best.known and not self._inherited:
+            self._write(run, pickle.dumps(run.model))  # a warm start may never beat its start
 
     def on_epoch_end(self, run: Run) -> None:
-        if self._best.gain(run) > 0 or not self.save_best_only:
+        if run.comparable:
+            due = self._best.gain(run) > 0
+        else:
+            due = not (self._inherited or self._best.known)  # there is no best to lose
+        if due or not self.save_best_only:
             self._write(run, pickle.dumps(run.model))
 
 
@@ -248,15 +287,15 @@ class CSVLogger(_FileWriter):
 
 @dataclass(repr=False, eq=False)
 class TimeLimit(Callback):
-    """Stops after the first epoch that ends more than ``seconds`` after training began."""
+    """Stops after the first epoch that ends more than ``seconds`` after ``fit`` was called.
+
+    The nets of an ensemble share that time.
+    """
 
     seconds: float
 
     def validate(self) -> None:
         check_number("seconds", self.seconds, "[0, inf)")
 
-    def on_train_begin(self, run: Run) -> None:
-        self._deadline = time.monotonic() + self.seconds
-
     def on_epoch_end(self, run: Run) -> bool:
-        return time.monotonic() >= self._deadline
+        return time.time() >= run.began + self.seconds * run.time_share

@@ -1,12 +1,13 @@
 """Losses, computed from the logits."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from ._base.arrays import Array
-from ._base.checks import check_choice, check_number
-from ._base.links import log_probabilities, training_probabilities
+from ._base.checks import check_choice, check_number, is_auto
+from ._base.links import LINKS
 from ._base.plugin import Plugin
 from ._base.registry import Registry
 
@@ -40,38 +41,34 @@ class CrossEntropy(Loss):
     Parameters
     ----------
     label_smoothing
-        The share of each target that is spread over all classes.
+        The share of each target that is spread over all classes. ``"auto"`` is a little where
+        calibration undoes it, and else none.
     smooth_toward
         ``"uniform"`` spreads it evenly. ``"prior"`` spreads it by class frequency, which leaves
         a rare class rare.
     """
 
-    label_smoothing: float = 0.0
+    label_smoothing: float | Literal["auto"] = 0.0
     smooth_toward: str = "uniform"
 
     def validate(self) -> None:
-        check_number("label_smoothing", self.label_smoothing, "[0, 1)")
+        if not is_auto(self.label_smoothing):
+            check_number("label_smoothing", self.label_smoothing, "[0, 1)")
         check_choice("smooth_toward", self.smooth_toward, "uniform", "prior")
 
     def soften(self, targets: Array, softmax: bool, prior: Array) -> None:
-        if self.label_smoothing:
+        if self.label_smoothing and self.label_smoothing != "auto":
             even = 1 / targets.shape[1] if softmax else 0.5
             spread = prior.astype(targets.dtype) if self.smooth_toward == "prior" else even
             targets *= 1 - self.label_smoothing
             targets += self.label_smoothing * spread
 
     def value(self, logits: Array, targets: Array, softmax: bool) -> Array:
-        terms = log_probabilities(logits, softmax)
-        if softmax:
-            terms *= targets
-        else:
-            terms += (targets - 1) * logits  # log(1 - p) is log(p) - logit
-        result: Array = -np.add.reduce(terms, 1)
+        result: Array = -np.add.reduce(LINKS[softmax].log_likelihoods(logits, targets), 1)
         return result
 
     def gradient(self, logits: Array, targets: Array, softmax: bool, out: Array) -> None:
-        training_probabilities(logits, out, softmax)
-        np.subtract(out, targets, out)
+        np.subtract(LINKS[softmax].probabilities(logits, out), targets, out)  # dZ = P - Y
 
 
 @dataclass(repr=False, eq=False)
@@ -87,32 +84,24 @@ class Focal(Loss):
         check_number("gamma", self.gamma, "[0, inf)")
 
     def value(self, logits: Array, targets: Array, softmax: bool) -> Array:
-        log_p = self._log_true(logits, targets, softmax)
+        log_p = np.minimum(LINKS[softmax].log_likelihoods(logits, targets), 0)
         result: Array = -((-np.expm1(log_p)) ** self.gamma * log_p).sum(1)
         return result
 
     def gradient(self, logits: Array, targets: Array, softmax: bool, out: Array) -> None:
         # The cross-entropy gradient, times the loss's slope by -log(p).
-        log_p = np.minimum(self._log_true(logits, targets, softmax), -1e-12)
+        log_p = np.minimum(LINKS[softmax].log_likelihoods(logits, targets), -1e-12)
         miss = -np.expm1(log_p)
-        training_probabilities(logits, out, softmax)
+        LINKS[softmax].probabilities(logits, out)
         out -= targets
         out *= miss**self.gamma * (1 - self.gamma * np.exp(log_p) * log_p / miss)
-
-    @staticmethod
-    def _log_true(logits: Array, targets: Array, softmax: bool) -> Array:
-        """Return the log-probability of the truth: one column, or one for each sigmoid."""
-        if not softmax:
-            return log_probabilities(logits * (2 * targets - 1), False)
-        result: Array = (log_probabilities(logits, True) * targets).sum(1, keepdims=True)
-        return result
 
 
 registry: Registry[Loss] = Registry(
     "loss",
     Loss,
     {
-        "auto": CrossEntropy(smooth_toward="prior"),
+        "auto": CrossEntropy("auto", "prior"),
         "cross_entropy": CrossEntropy(),
         "focal": Focal(),
         "log_loss": CrossEntropy(),

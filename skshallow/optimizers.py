@@ -3,22 +3,27 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, TypeAlias
+from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
 from ._base.arrays import Array, constants, scaled_adder
-from ._base.checks import check_choice, check_count, check_number
+from ._base.checks import check_choice, check_count, check_number, is_auto
 from ._base.plugin import Plugin
 from ._base.registry import Registry
 
-__all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "registry"]
+__all__ = ["LBFGS", "SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "Solver", "registry"]
 
+Auto: TypeAlias = Literal["auto"]
 #: Takes the rate and the number of this step, counted from 1.
 Update: TypeAlias = Callable[[float, int], None]
 
 
-class Optimizer(Plugin):
+class Solver(Plugin):
+    """What ``solver`` takes: an `Optimizer`, which steps batch by batch, or `LBFGS`."""
+
+
+class Optimizer(Solver):
     """Base class of optimizers: write `bind`.
 
     The engine applies three settings itself, to any optimizer that has them.
@@ -30,7 +35,7 @@ class Optimizer(Plugin):
     clip_norm
         Then the whole gradient is scaled down to this Euclidean norm.
     weight_decay
-        Each step multiplies the `Dense` matrices, but no bias, by ``1 - rate * weight_decay``.
+        Each step multiplies the penalised parameters by ``1 - rate * weight_decay``.
     """
 
     #: How many arrays of state, each shaped like the weights and first zero, `bind` is given.
@@ -43,13 +48,14 @@ class Optimizer(Plugin):
 
     clip_value: float | None = None
     clip_norm: float | None = None
-    weight_decay: float = 0.0
+    weight_decay: float | Auto = 0.0
 
     def validate(self) -> None:
         for name in ("clip_value", "clip_norm"):
             if getattr(self, name) is not None:
                 check_number(name, getattr(self, name), "(0, inf)")
-        check_number("weight_decay", self.weight_decay, "[0, inf)")
+        if not is_auto(self.weight_decay):
+            check_number("weight_decay", self.weight_decay, "[0, inf)")
 
     def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
         """Return ``update(rate, step)``, which changes ``weights`` and ``moments`` in place.
@@ -121,11 +127,12 @@ class Adam(Optimizer):
     """Adam (Kingma and Ba, 2015), step for step as in MLPClassifier.
 
     ``beta_1`` and ``beta_2`` are the decays of the gradient's mean and of its mean square.
-    ``epsilon`` is added to the root of the latter.
+    ``epsilon`` is added to the root of the latter. ``beta_2="auto"`` is 0.95, or as much more as
+    remembers the rarest class from one of its rows to the next.
     """
 
     beta_1: float = 0.9
-    beta_2: float = 0.999
+    beta_2: float | Auto = 0.999
     epsilon: float = 1e-8
     clip_value: float | None = None
     clip_norm: float | None = None
@@ -135,7 +142,8 @@ class Adam(Optimizer):
     def validate(self) -> None:
         super().validate()
         check_number("beta_1", self.beta_1, "[0, 1)")
-        check_number("beta_2", self.beta_2, "[0, 1)")
+        if not is_auto(self.beta_2):
+            check_number("beta_2", self.beta_2, "[0, 1)")
         check_number("epsilon", self.epsilon, "(0, inf)")
 
     def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
@@ -157,9 +165,22 @@ class Adam(Optimizer):
 
 @dataclass(repr=False, eq=False)
 class AdamW(Adam):
-    """Adam with ``weight_decay`` applied apart from the gradient (Loshchilov and Hutter, 2019)."""
+    """Adam with ``weight_decay`` applied apart from the gradient (Loshchilov and Hutter, 2019).
 
-    weight_decay: float = 0.01
+    Parameters
+    ----------
+    weight_decay
+        ``"auto"`` is 0.05 in ``fit``, and 0 in ``partial_fit``, where it would erase a rare class.
+    average
+        Whether ``partial_fit`` predicts with a running average of the weights.
+    """
+
+    weight_decay: float | Auto = 0.01
+    average: bool = False
+
+    def validate(self) -> None:
+        super().validate()
+        check_choice("average", self.average, True, False)
 
 
 @dataclass(repr=False, eq=False)
@@ -208,7 +229,7 @@ class Adagrad(Optimizer):
 
 
 @dataclass(repr=False, eq=False)
-class LBFGS(Optimizer):
+class LBFGS(Solver):
     """SciPy's L-BFGS on the gradient of all training rows. An epoch is one iteration.
 
     It has no rate, batch size or ``partial_fit``, and cannot be used with noise or dropout.
@@ -229,14 +250,14 @@ class LBFGS(Optimizer):
         check_count("memory", self.memory)
 
 
-registry: Registry[Optimizer] = Registry(
+registry: Registry[Solver] = Registry(
     "optimizer",
-    Optimizer,
+    Solver,
     {
         "adagrad": Adagrad(),
         "adam": Adam(),
         "adamw": AdamW(),
-        "auto": AdamW(beta_1=0.87, beta_2=0.95, weight_decay=0.05),
+        "auto": AdamW(beta_1=0.87, beta_2="auto", weight_decay="auto", average=True),
         "lbfgs": LBFGS(),
         "rmsprop": RMSprop(),
         "sgd": SGD(),

@@ -1,6 +1,7 @@
 """Schedules scale the peak rate, ``learning_rate_init``, step by step."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,6 +15,7 @@ __all__ = [
     "Clock",
     "Constant",
     "Cosine",
+    "FunctionSchedule",
     "InverseScaling",
     "Linear",
     "Schedule",
@@ -68,6 +70,20 @@ class Schedule(Plugin):
     def outlasts_plateau(self, rate: float) -> bool:
         """Return whether to go on, rather than stop, when progress stalls at this rate."""
         return False
+
+
+class FunctionSchedule(Schedule):
+    """A plain function in the role of `factor`. ``learning_rate`` wraps a function in this."""
+
+    def __init__(self, function: Callable[[Clock], float], warmup: float = 0.0) -> None:
+        self.function = function
+        self.warmup = warmup
+
+    def factor(self, clock: Clock) -> float:
+        factor = self.function(clock)
+        if not 0 <= factor < math.inf:
+            raise ValueError(f"The schedule must return a factor of 0 or more; got {factor!r}.")
+        return factor
 
 
 class Constant(Schedule):

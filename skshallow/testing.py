@@ -1,5 +1,6 @@
 """A gradient checker for the authors of plugins. skshallow's own tests use it too."""
 
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,28 +8,51 @@ from sklearn.base import clone
 
 from ._base.arrays import Array
 from ._classifier import ShallowNetClassifier
-from ._columns.encoded import Encoded
-from ._columns.encoding import AsGiven
-from ._columns.labels import Labels
 from ._columns.tables import as_table
-from ._network.network import Network
-from ._network.tally import Tally
-from ._training import recipe
-from ._training.descent import Objective
-from ._training.examples import Examples
+from ._network.output import Output
+from ._training.building import looks_like_output
+from ._training.data import Data
+from ._training.lbfgs import Objective
+from ._training.preparation import prepare
 from .activations import ActivationFunction
-from .layers import Dense, Layer
+from .layers import Activation, Dense, Layer, Residual, Sequential
 from .losses import Loss
 
-__all__ = ["check_gradients"]
+__all__ = ["Comparison", "check_gradients"]
 
-_ROWS, _COLUMNS, _STEP = 12, 3, 1e-6
+_ROWS, _COLUMNS, _UNITS, _STEP, _ALPHA = 12, 3, 4, 1e-6, 0.3
+
+
+@dataclass
+class Comparison:
+    """The gradient of one array of weights, found in two ways.
+
+    Attributes
+    ----------
+    output
+        "two classes", "three classes" or "multilabel".
+    layer
+        The layer's number, as in ``summary``, and its class.
+    backpropagation, finite_differences
+        The two gradients, shaped like the array.
+    """
+
+    output: str
+    layer: str
+    backpropagation: Array
+    finite_differences: Array
+
+    @property
+    def errors(self) -> Array:
+        """The differences, over ``1 + |slope|``."""
+        slopes = self.finite_differences
+        return np.asarray(np.abs(self.backpropagation - slopes) / (1 + np.abs(slopes)))
 
 
 def check_gradients(
     subject: ActivationFunction | Layer | Loss | ShallowNetClassifier, tolerance: float = 1e-6
-) -> None:
-    """Compare backpropagation with finite differences, in float64.
+) -> list[Comparison]:
+    """Compare backpropagation with finite differences, in float64, and return what was compared.
 
     A plugin is placed inside a small net; an estimator is checked with its own layers and loss.
     The check covers two classes, three classes and multilabel targets, with sample weights and a
@@ -39,52 +63,71 @@ def check_gradients(
     AssertionError
         If a gradient is off by more than ``tolerance * (1 + |slope|)``. It names the layer.
     """
-    settings = _net_around(subject)._settings()
-    rng = np.random.default_rng(0)
-    table, rows = as_table(rng.normal(size=(_ROWS, _COLUMNS))), np.arange(_ROWS)
-    encoding, weights = AsGiven(_COLUMNS), rng.uniform(0.5, 2, _ROWS)
+    plain = {"preprocessing": None, "categorical_features": None, "monotonic_cst": None}
+    net = _net_around(subject).set_params(**plain, class_weight=None, n_estimators=1, max_iter=0)
+    settings = replace(net._settings({}), dtype=np.dtype(float), random_state=0, calibration=False)
+    rng, rows = np.random.default_rng(0), np.arange(_ROWS)
+    table, weights = as_table(rng.normal(size=(_ROWS, _COLUMNS))), rng.uniform(0.5, 2, _ROWS)
     targets = {"two classes": rows % 2, "three classes": rows % 3}
-    for output, y in (targets | {"multilabel": rng.integers(0, 2, (_ROWS, 3))}).items():
-        labels = Labels.learn(y)
-        codes = labels.encode(y)
-        tally = Tally.empty(labels).add(labels, codes, weights, None)[0]
-        layers = recipe.layer_stack(settings, encoding, _ROWS, labels.n_outputs)
-        network = Network.initial(layers, _COLUMNS, np.float64, rng)
-        examples = Examples(Encoded(table, encoding, np.float64), labels, codes, weights)
-        data = examples, rows, tally.mean_weight, tally.prior(labels)
-        objective = Objective(network, settings.loss, settings.value("alpha", 0.3), *data, seed=0)
+    comparisons = []
+    for kind, y in (targets | {"multilabel": rng.integers(0, 2, (_ROWS, 3))}).items():
+        prepared = prepare(settings, Data.of(table, y, weights), None)
+        assert prepared is not None
+        model, alpha = prepared.model, _ALPHA if settings.alpha is None else settings.alpha
+        network = model.members[0].network
+        output = Output(model.labels, settings.loss, model.tally.prior(model.labels))
+        objective = Objective(network, prepared.training, output, alpha, seed=0)
         # Away from the initial zeros and ones, which would hide mistakes.
         point = network.weights + rng.normal(0, 0.3, network.n_weights)
-        _compare(objective, network, point, tolerance, output)
+        gradient, slopes = objective(point)[1], _slopes(objective, point)
+        comparisons += [
+            Comparison(
+                kind, f"{number} ({type(node.layer).__name__})", slot.of(gradient), slot.of(slopes)
+            )
+            for number, node in network.numbered()
+            for slot in node.weights
+        ]
+        # Gradients flow from the output, so the last wrong one is nearest to the cause.
+        for comparison in reversed(comparisons):
+            _refuse_mismatch(comparison, tolerance)
+    return comparisons
 
 
 def _net_around(subject: Any) -> ShallowNetClassifier:
     if isinstance(subject, ShallowNetClassifier):
         net: ShallowNetClassifier = clone(subject)
-        return net.set_params(preprocessing=None, categorical_features=None)
+        if net.layers and looks_like_output(net.layers[-1]):  # it would fit only one kind of target
+            net.layers = net.layers[:-1]
+        return net
     if isinstance(subject, Layer):
-        return ShallowNetClassifier(layers=[Dense(4, "tanh"), subject], preprocessing=None)
+        layers = [Dense(_units_for(subject), "tanh"), subject, Activation("identity")]
+        return ShallowNetClassifier(layers=layers)
     if isinstance(subject, Loss):
-        return ShallowNetClassifier(4, "tanh", loss=subject, preprocessing=None)
-    return ShallowNetClassifier((4, 3), subject, preprocessing=None)
+        return ShallowNetClassifier(_UNITS, "tanh", loss=subject)
+    return ShallowNetClassifier((_UNITS, 3), subject)
 
 
-def _compare(
-    objective: Objective, network: Network, point: Array, tolerance: float, output: str
-) -> None:
-    gradient, slopes = objective(point)[1], np.empty_like(point)
+def _units_for(layer: Layer) -> int:
+    """A Residual takes as many inputs as its layers give."""
+    if isinstance(layer, Residual):
+        return Sequential(layer.layers).output_width(_UNITS)
+    return _UNITS
+
+
+def _slopes(objective: Objective, point: Array) -> Array:
+    slopes = np.empty_like(point)
     for index in range(len(point)):
         step = np.zeros_like(point)
         step[index] = _STEP
         slopes[index] = (objective(point + step)[0] - objective(point - step)[0]) / (2 * _STEP)
-    wrong = ~(np.abs(gradient - slopes) <= tolerance * (1 + np.abs(slopes)))
-    if wrong.any():
-        # Gradients flow from the output, so the last wrong one is nearest to the cause.
-        last = np.flatnonzero(wrong)[-1]
-        places = network.weight_views(np.arange(len(point)))
-        layer = next(i for i, arrays in enumerate(places) if any(last in a for a in arrays))
+    return slopes
+
+
+def _refuse_mismatch(found: Comparison, tolerance: float) -> None:
+    if (wrong := ~(found.errors <= tolerance)).any():
         raise AssertionError(
-            f"With {output}, backpropagation gives {gradient[last]:.8g} for a weight of layer "
-            f"{layer} ({type(network.layers[layer]).__name__}), but the slope is "
-            f"{slopes[last]:.8g}. The mistake is in that layer, in one after it, or in the loss."
+            f"With {found.output}, backpropagation gives {found.backpropagation[wrong][-1]:.8g} "
+            f"for a weight of layer {found.layer}, but the slope is "
+            f"{found.finite_differences[wrong][-1]:.8g}. The mistake is in that layer, in one "
+            "after it, or in the loss."
         )

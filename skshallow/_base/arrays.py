@@ -48,6 +48,16 @@ def product(a: Array, b: Array, out: Array) -> Step:
     return partial(np.matmul, a, b, out)
 
 
+def in_turn(steps: list[Step]) -> Step:
+    """Return one step that takes all of these."""
+
+    def run() -> None:
+        for step in steps:
+            step()
+
+    return steps[0] if len(steps) == 1 else run
+
+
 def scaled_adder(source: Array, target: Array, work: Array) -> Callable[[float], object]:
     """Return a function that adds a multiple of one vector to another. It may spoil ``work``."""
     # One call for two. On longer vectors SciPy's BLAS starts threads, which would fight NumPy's.

@@ -33,7 +33,7 @@ class Registry(Generic[T]):
     ) -> None:
         self.kind = kind
         self._base = base
-        self._built_in = built_in
+        self.built_in = built_in
         self._group = f"skshallow.{group or kind + 's'}"
         self._check = check
         self.custom: dict[str, T] = {}
@@ -46,20 +46,20 @@ class Registry(Generic[T]):
         """
         if not isinstance(name, str) or not name:
             raise TypeError(f"The name of the {self.kind} must be a string; got {name!r}.")
-        if name in self._built_in:
+        if name in self.built_in:
             raise ValueError(f"{name!r} is a built-in {self.kind}; choose another name.")
         self.custom[name] = self._admit(plugin)
 
     def names(self) -> list[str]:
         """Return every known name, sorted."""
-        return sorted({*self._built_in, *self.custom, *self._installed})
+        return sorted({*self.built_in, *self.custom, *self._installed})
 
     def get(self, plugin: str | T) -> T:
         """Return the plugin of this name as a new object, or the given object itself."""
         if not isinstance(plugin, str):
             return self._of_this_kind(plugin)
-        if plugin in self._built_in:
-            return copy.copy(self._built_in[plugin])
+        if plugin in self.built_in:
+            return copy.copy(self.built_in[plugin])
         if plugin in self.custom:
             return copy.copy(self.custom[plugin])
         if plugin in self._installed:

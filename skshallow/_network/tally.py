@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 
 from .._base.arrays import Array
+from .._base.links import LINKS
 from .._columns.labels import Labels
 
 
@@ -41,43 +43,70 @@ def class_factors(class_weight: Any, labels: Labels, totals: Array) -> Array | N
     return as_weights(factors, len(classes), "class_weight")
 
 
-def combined(weights: Array | None, factors: Array | None, codes: Array) -> Array | None:
-    """Return the product of each row's sample weight and class weight; None if there is neither."""
-    if factors is None:
-        return weights
-    return np.asarray(factors[codes] if weights is None else factors[codes] * weights)
+def _product(*factors: Array | None) -> Array | None:
+    given = [factor for factor in factors if factor is not None]
+    return reduce(np.multiply, given) if given else None
 
 
 @dataclass
 class Tally:
     """Running sums over the rows trained on.
 
-    ``rows`` and ``weight`` count those of non-zero weight, class weights included. ``totals`` is
-    each class's weight, and ``sample_totals`` the same before class weights.
+    ``rows`` and ``weight`` count those of non-zero weight, as the loss weighs them. ``totals`` is
+    each class's part of that weight, and ``sample_totals`` its part of the sample weights.
+
+    A loss that weighs a few rows heavily learns them by heart. So where ``class_shift`` is not
+    None, the loss gives each class's rows a mean weight of 1, and the class's own weight is added
+    to its logit afterwards. For the cross-entropy, both have the same optimum.
     """
 
     rows: int
     weight: float
     totals: Array
     sample_totals: Array
+    class_shift: Array | None = None
 
     @classmethod
-    def empty(cls, labels: Labels) -> Self:
-        return cls(0, 0.0, np.zeros(len(labels.classes)), np.zeros(len(labels.classes)))
+    def empty(cls, labels: Labels, shifts: bool = False) -> Self:
+        n_classes, shift = len(labels.classes), np.zeros(labels.n_outputs)
+        shifts = shifts and not labels.multilabel
+        return cls(0, 0.0, np.zeros(n_classes), np.zeros(n_classes), shift if shifts else None)
 
     def add(
-        self, labels: Labels, codes: Array, sample_weights: Array | None, class_weight: Any
+        self,
+        labels: Labels,
+        codes: Array,
+        sample_weights: Array | None,
+        class_weight: Any,
+        repeats: Array | None = None,
     ) -> tuple[Self, Array | None]:
-        """Return the tally with these rows in it, and the rows' weights."""
-        sample_totals = labels.totals(codes, sample_weights)
+        """Return the tally with these rows in it, each so often, and their weights in the loss."""
+        sample_totals = labels.totals(codes, _product(sample_weights, repeats))
         so_far = self.sample_totals + sample_totals
         factors = class_factors(class_weight, labels, so_far)
-        weights = combined(sample_weights, factors, codes)
-        totals = sample_totals if factors is None else sample_totals * factors
-        rows = len(codes) if weights is None else int(np.count_nonzero(weights))
-        weight = len(codes) if weights is None else float(weights.sum())
-        tally = type(self)(self.rows + rows, self.weight + weight, self.totals + totals, so_far)
-        return tally, weights
+        weights = _product(sample_weights, None if factors is None else factors[codes])
+        if weights is None and repeats is None:
+            rows, totals = len(codes), self.totals + sample_totals
+            return type(self)(
+                self.rows + rows, self.weight + rows, totals, so_far, self.class_shift
+            ), None
+        counts = _product(None if weights is None else weights > 0, repeats)
+        assert counts is not None
+        rows, shift = int(counts.sum()), None
+        if self.class_shift is None:
+            each = _product(weights, repeats)
+            assert each is not None
+            totals, weight = self.totals + labels.totals(codes, each), float(each.sum())
+        else:
+            totals, weight = self.totals + labels.totals(codes, counts), rows
+            wanted = so_far if factors is None else so_far * factors
+            known = (totals > 0) & (wanted > 0)
+            usual = wanted.sum() / totals.sum() if known.any() else 1.0
+            means = np.where(known, wanted / np.maximum(totals, 1), usual)
+            shift = np.log(means / usual)
+            shift = shift if labels.softmax else np.diff(shift)
+            weights = None if weights is None else weights / means[codes]
+        return type(self)(self.rows + rows, self.weight + weight, totals, so_far, shift), weights
 
     @property
     def mean_weight(self) -> float:
@@ -90,7 +119,5 @@ class Tally:
         shares = (self.totals + extra) / (self.weight + extra * n_options)
         return shares[-labels.n_outputs :]
 
-    def log_prior(self, labels: Labels) -> Array:
-        """Return the logits that predict the `prior`."""
-        prior = self.prior(labels)
-        return np.asarray(np.log(prior if labels.softmax else prior / np.maximum(1 - prior, 1e-16)))
+    def prior_logits(self, labels: Labels) -> Array:
+        return LINKS[labels.softmax].logits(self.prior(labels))

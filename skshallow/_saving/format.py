@@ -40,7 +40,8 @@ def _plugins() -> dict[str, type[Any]]:
     modules = activations, callbacks, initializers, layers, losses, optimizers, schedules
     public = [getattr(module, name) for module in modules for name in module.__all__]
     own = [item for item in public if isinstance(item, type) and Plugin in item.__mro__]
-    own.remove(activations.FunctionPair)  # it holds a user's functions
+    own.remove(activations.FunctionPair)  # these hold a user's functions
+    own.remove(schedules.FunctionSchedule)
     return {item.__name__: item for item in own}
 
 

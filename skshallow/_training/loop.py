@@ -1,222 +1,126 @@
-"""The training of one net: epochs, their logs, callbacks, and the final epochs on all rows."""
+"""The training of one net: the search for its best epoch, then the final epochs on all rows."""
 
-import copy
-import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import zlib
+from dataclasses import dataclass
 from statistics import geometric_mean
-from typing import Any
 
 import numpy as np
 
 from .._base.arrays import Array, rows_within
-from .._base.threads import one_thread, threads_for
-from .._network.model import Member
-from ..callbacks import Callback, Run
+from .._base.threads import threads_for
+from .._network.model import Member, Model
+from .._network.output import Output
 from ..optimizers import LBFGS
-from . import recipe
-from .descent import Minibatches, run_lbfgs
-from .examples import Examples
-from .recipe import Plan
+from . import monotonic, recipe
+from .data import Examples
+from .descent import Descent
+from .lbfgs import Objective, minimise
+from .run import LiveRun, ProgressBar
+from .scoring import Scoring
 from .settings import Settings
 from .validation import Validation
 
-#: partial_fit may be called without end, so it keeps only so many entries of the history.
-STREAM_HISTORY = 500
-
-
-class _Function(Callback):
-    def __init__(self, function: Callable[[Run], Any]) -> None:
-        self.function = function
-
-    def on_epoch_end(self, run: Run) -> bool:
-        result = self.function(run)
-        return isinstance(result, bool | np.bool_) and bool(result)
-
-
-class _ProgressBar(Callback):
-    def on_train_begin(self, run: Run) -> None:
-        from tqdm.auto import tqdm  # slow to import, and it probes for a notebook
-
-        self._bar = tqdm(total=run.max_epochs, unit="epoch")
-
-    def on_epoch_end(self, run: Run) -> None:
-        shown = {k: v for k, v in run.logs.items() if k != "learning_rate" and not math.isnan(v)}
-        self._bar.set_postfix(shown, refresh=False)
-        self._bar.update()
-
-    def on_train_end(self, run: Run) -> None:
-        self._bar.total = self._bar.n  # an early stop is no failure
-        self._bar.close()
-
-
-def _own_copy(callback: Any) -> Callback:
-    """Copy a callback and the containers that it holds. Handles, such as a logger, are shared."""
-    if not isinstance(callback, Callback):
-        return _Function(callback)
-    own = copy.copy(callback)
-    for name, value in vars(callback).items():
-        if isinstance(value, list | dict | set | np.ndarray):
-            setattr(own, name, copy.copy(value))
-    return own
-
-
-class Epochs:
-    """Keeps a member's logs and calls its callbacks, to which it is the `Run`."""
-
-    def __init__(
-        self,
-        member: Member,
-        callbacks: list[Any],
-        max_epochs: int,
-        publish: Callable[[Member], Any],
-        validation: Validation | None = None,
-        settings: Settings | None = None,
-    ) -> None:
-        """``settings`` are those of a fit; a stream has none."""
-        self.member, self.max_epochs, self.validation = member, max_epochs, validation
-        self.epoch, self.files, self.history = member.epochs, member.files, member.history
-        self.callbacks = [_own_copy(callback) for callback in callbacks]
-        self.descent: Minibatches | None = None
-        self.stalled = self.interrupted = False
-        names = ["loss", "learning_rate"] + (["val_loss", "val_score"] if validation else [])
-        self.logs = dict.fromkeys(names, math.nan)
-        self._publish = publish
-        self._resumable = settings is None or settings.params["warm_start"]
-        self.monitor, self._score = "loss", None
-        if validation and settings:
-            self.monitor = "val_score" if settings.watches_score else "val_loss"
-            if settings.scorer:
-                self._score, self._live = validation.scoring(settings.scorer), publish(member)
-        known = len(member.history.get("loss", ()))
-        for name in names:
-            member.history.setdefault(name, [math.nan] * known)
-        for callback in self.callbacks:
-            callback.on_train_begin(self)
-
-    @property
-    def model(self) -> Any:
-        member = self.member if self._resumable else replace(self.member, momentum=None)
-        return self._publish(member.copy())
-
-    def copy_weights(self) -> Array:
-        return self.member.network.values.copy()
-
-    def restore_weights(self, weights: Array, epoch: int) -> None:
-        self.member.network.values[...] = weights
-        self.member.best_epoch = epoch
-
-    def report_plateau(self) -> None:
-        self.stalled = not (self.descent and self.descent.outlasts_plateau())
-
-    def end_epoch(self, loss: float) -> bool:
-        """Log an epoch, and return whether training is to stop."""
-        member, logs = self.member, dict.fromkeys(self.logs, math.nan)
-        refuse_divergence(member, loss)
-        self.epoch = member.epochs = member.epochs + 1
-        rounded = member.network.values.dtype.type  # further digits are noise, and costly to save
-        logs["loss"] = float(rounded(loss))
-        logs["learning_rate"] = self.descent.rate if self.descent else math.nan
-        if self.validation is not None:
-            val_loss, logs["val_score"] = self.validation.measure()
-            logs["val_loss"] = float(rounded(val_loss))
-            member.temperature = self.validation.temperature
-            if self._score is not None:
-                self._live._predictor.refresh()  # a new estimator would cost more than the score
-                logs["val_score"] = self._score(self._live)
-        self.logs = logs
-        for name, values in member.history.items():
-            values.append(logs.get(name, math.nan))
-        for callback in self.callbacks:
-            if callback.on_epoch_end(self):
-                self.interrupted = True
-        return self.stalled or self.interrupted
-
-
-def refuse_divergence(member: Member, loss: float) -> None:
-    values = member.network.values
-    finite = math.isfinite(loss) and math.isfinite(np.vdot(values, values))
-    # A huge loss alone may be an outlier's; with huge weights, the steps have run away.
-    if not finite or (loss > 1e4 and np.abs(member.network.weights).max() > 30):
-        raise ValueError(
-            f"Training diverged in epoch {member.epochs + 1}: the loss is {loss:.3g}. Lower "
-            'learning_rate_init, and scale X or use preprocessing="auto".'
-        )
+_BASE_RATE_CELLS, _BASE_RATE_ROWS_PER_CLASS = 2**18, 500
 
 
 @dataclass
 class Job:
-    """All that a worker needs to train one member.
+    """All that a worker needs to train the one member of ``model``."""
 
-    ``held`` are the validation rows: of ``examples``, unless ``validation`` is the user's own set.
-    """
+    settings: Settings
+    model: Model
+    plan: recipe.Plan
+    training: Examples
+    validation: Examples | None
+    began: float
+    time_share: float
+
+
+@dataclass
+class Outcome:
+    """``log_likelihoods`` are those of the validation rows, in an ensemble that has some."""
 
     member: Member
-    settings: Settings
-    plan: Plan
-    examples: Examples
-    rows: Array
-    validation: Examples | None
-    held: Array
-    prior: Array
-    publish: Callable[[Member], Any]
-
-    def mean_weight(self, rows: Array) -> float:
-        weights = self.examples.weights
-        return 1.0 if weights is None else float(weights[rows].mean())
+    interrupted: bool
+    log_likelihoods: Array | None
 
 
-def train(job: Job) -> tuple[Member, bool]:
-    """Return the trained member, and whether a callback ended its training."""
-    member, plan, params = job.member, job.plan, job.settings.params
+def train(job: Job) -> Outcome:
+    settings, plan, (member,) = job.settings, job.plan, job.model.members
     if not member.network.values.flags.writeable:  # joblib sends large arrays as read-only files
         member = member.copy()
-    lbfgs = isinstance(plan.optimizer, LBFGS)
-    products = member.network.n_weights * (min(256, len(job.rows)) if lbfgs else plan.batch_size)
+    output = Output(job.model.labels, plan.loss, job.model.tally.prior(job.model.labels))
     # The number of threads can change the rounding, and n_jobs must not change an ensemble.
     # L-BFGS alternates between NumPy's and SciPy's BLAS, whose idle threads would fight.
-    threads = one_thread() if params["n_estimators"] > 1 or lbfgs else threads_for(products, True)
-    with threads, np.errstate(all="ignore"):
-        validation = None
-        if len(job.held):
-            source = job.validation or job.examples
-            validation = Validation(source, job.held, member.network, plan.loss, plan.calibrate)
-        callbacks = [plan.stopper] if plan.stopper else []
-        callbacks += job.settings.callbacks + ([_ProgressBar()] if params["verbose"] else [])
-        member.temperature, member.best_epoch = 1.0, None
-        run = Epochs(member, callbacks, plan.epochs, job.publish, validation, job.settings)
-        first_epoch = member.epochs
-        if lbfgs:
-            weight = job.mean_weight(job.rows)
-            data = job.examples, job.rows, weight, job.prior
-            run_lbfgs(member, plan, *data, params["tol"], run.end_epoch)
+    products = 0
+    if plan.steps and settings.n_estimators == 1:
+        products = member.network.n_weights * plan.steps.batch_size
+    with threads_for(products, repeated=True), np.errstate(all="ignore"):
+        run, first_epoch, likelihoods = _begin(job, member, output), member.epochs, None
+        if isinstance(settings.solver, LBFGS):
+            _minimise(job, run, output, settings.solver)
         else:
-            owners = job.examples.features.encoding.owners
-            run.descent = Minibatches(member, plan, job.settings.schedule, owners)
-            run.descent.follow_schedule(0.0, len(job.rows), plan.epochs)
-            _run_epochs(job, run, job.rows, plan.epochs - plan.final_epochs)
-        if plan.stopper:
-            run.callbacks.pop(0).on_train_end(run)
-        if plan.final_epochs and not run.interrupted:
-            _train_on_all_rows(job, run, first_epoch)
-        for callback in run.callbacks:
-            callback.on_train_end(run)
-        if run.validation is not None:
-            member.temperature = run.validation.settle_temperature()
-    if not params["warm_start"]:
-        member.momentum = None
-    return member, run.interrupted
+            run.descent = Descent(job.model, member, plan, settings.schedule)
+            run.descent.follow_schedule(0.0, len(job.training.rows), plan.epochs)
+            _descend(job, run, output, job.training, plan.epochs - plan.final_epochs)
+        run.end_search()
+        goes_on = plan.final_epochs and not run.interrupted
+        if not goes_on:
+            run.end()  # a callback may restore other weights
+        if run.validation:
+            run.validation.settle_temperature()
+            if settings.n_estimators > 1:
+                likelihoods = run.validation.log_likelihoods()
+        if goes_on:
+            _train_on_all_rows(job, run, output, first_epoch)
+            run.end()
+    member.shift_classes(job.model.tally.class_shift)
+    if not settings.warm_start:
+        member.state = None
+    return Outcome(member, run.interrupted, likelihoods)
 
 
-def _run_epochs(job: Job, run: Epochs, rows: Array, count: int) -> None:
+def _begin(job: Job, member: Member, output: Output) -> LiveRun:
+    settings, model, validation = job.settings, job.model, job.validation
+    member.best_epoch = None
+    run = LiveRun(settings, model, member, job.plan.epochs, resumable=settings.warm_start)
+    run.began, run.time_share, run.stopper = job.began, job.time_share, job.plan.stopper
+    run.comparable = not member.epochs or bool(model.tally.totals.all()) or model.labels.multilabel
+    if validation:
+        shift = model.tally.class_shift
+        run.validation = Validation(member, validation, output, settings.calibration, shift)
+        if callable(settings.scoring):
+            live = settings.as_estimator(model.of_one(member))
+            run.score = Scoring(settings.scoring, live, model, member, validation, job.training)
+    measured = validation or job.training
+    yardstick = zlib.crc32(measured.codes[measured.rows].tobytes()) + 1
+    run.begin(settings.callbacks + ([ProgressBar()] if settings.verbose else []), yardstick)
+    return run
+
+
+def _descend(job: Job, run: LiveRun, output: Output, examples: Examples, epochs: int) -> None:
     assert run.descent is not None
-    shuffle, weight = job.settings.params["shuffle"], job.mean_weight(rows)
-    for _ in range(count):
-        if run.end_epoch(run.descent.epoch(job.examples, rows, shuffle, weight, job.prior)):
+    for _ in range(epochs):
+        loss = run.descent.epoch(examples, output, job.settings.shuffle, examples.mean_weight)
+        if run.end_epoch(loss):
             break
 
 
-def _train_on_all_rows(job: Job, run: Epochs, first_epoch: int) -> None:
+def _minimise(job: Job, run: LiveRun, output: Output, solver: LBFGS) -> None:
+    member, first_epoch = run.member, run.epoch
+    minimise(
+        member,
+        Objective(member.network, job.training, output, job.plan.alpha, member.seed),
+        solver,
+        epochs=job.plan.epochs,
+        tol=job.settings.tol,
+        bounds=monotonic.bounds(job.model, member.network),
+        end_epoch=run.end_epoch,
+    )
+    member.rows += len(job.training.rows) * (run.epoch - first_epoch)
+
+
+def _train_on_all_rows(job: Job, run: LiveRun, output: Output, first_epoch: int) -> None:
     """Go on from the best epoch with the hold-out added, for longer the later that epoch came."""
     assert run.descent is not None
     assert run.validation is not None
@@ -226,19 +130,14 @@ def _train_on_all_rows(job: Job, run: Epochs, first_epoch: int) -> None:
     # No rows will be left to fit a temperature on. The epochs that followed the best one tell
     # what suits a net that has trained so much longer.
     later = run.validation.temperatures[best : best + count + 1]
-    member.temperature = geometric_mean([run.validation.settle_temperature(), *later])
-    run.validation, run.stalled = None, False
-    rows = np.sort(np.concatenate([job.rows, job.held.astype(job.rows.dtype)]), kind="stable")
+    member.temperature = geometric_mean([member.temperature, *later])
+    rows = np.concatenate([job.training.rows, run.validation.examples.rows])
+    everything, run.validation = job.training.only(np.sort(rows, kind="stable")), None
     run.descent.follow_schedule(recipe.FINAL_FROM, len(rows), count)
-    _run_epochs(job, run, rows, count)
+    _descend(job, run, output, everything, count)
     if plan.keeps_base_rate and not run.interrupted:
-        _restore_base_rate(job, member, rows)
-
-
-def _restore_base_rate(job: Job, member: Member, rows: Array) -> None:
-    """A temperature, or the noise of the last steps, can double a rare class's probability."""
-    sample = rows[:: -(-len(rows) // rows_within(2**18, len(job.prior)))]
-    if len(sample) < min(len(rows), 500 * len(job.prior)):
-        return  # with many classes, the frequencies in a sample would be mostly noise
-    trained = Validation(job.examples, sample, member.network, job.plan.loss, calibrate=False)
-    member.network.output_bias[...] += trained.base_rate_shift(member.temperature)
+        # A temperature, or the noise of the last steps, can double a rare class's probability.
+        sample = everything.sample(rows_within(_BASE_RATE_CELLS, len(output.prior)))
+        # With many classes, the frequencies in a sample would be mostly noise.
+        if len(sample.rows) >= min(len(rows), _BASE_RATE_ROWS_PER_CLASS * len(output.prior)):
+            Validation(member, sample, output, calibrates=False).restore_base_rate()

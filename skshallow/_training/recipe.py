@@ -6,241 +6,358 @@ The constants were tuned on public tables; docs/benchmarks.md has the method and
 import copy
 import math
 from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypeVar
 
-from .._base.arrays import Array
 from .._base.checks import is_auto
-from .._columns.encoding import Encoding
+from .._base.sparse_batch import WIDE
+from .._columns.encoding import AsGiven, Encoding
 from .._columns.table_encoding import TableEncoding
-from .._network.sparse_input import WIDE
+from .._network.model import Model
+from .._network.network import Network
 from ..activations import ActivationFunction, HardSigmoid, LeakyReLU, Logistic, ReLU, ReLU6
 from ..callbacks import EarlyStopping
-from ..initializers import VarianceScaling
-from ..layers import Dense, Layer
+from ..initializers import Initializer, VarianceScaling
+from ..layers import Dense, Dropout, Layer
 from ..losses import CrossEntropy, Loss
-from ..optimizers import LBFGS, Adam, Optimizer
-from .settings import Settings
+from ..optimizers import Adam, Optimizer
+from .settings import DEFAULT_TOL, Settings
 
 #: The number of rows at which the next constants hold as they stand.
 ROWS = 4000
-WIDTH, WIDTH_POWER = 150, 0.28
+WIDTH, WIDTH_POWER, NARROWEST, WIDEST = 150, 0.28, 64, 256
+#: From so many inputs on, the first matrix is what costs memory and time.
+MANY_INPUTS = 10_000
 #: A stream gets the width of a table of so many rows.
 STREAM_ROWS = 1000
-RATE_POWER = 0.2
-EPOCHS, STEPS, MOST_EPOCHS = 24, 620, 64
-BATCH, BATCHES = 192, 10
+RATE_POWER, MOST_RATE_SIZE = 0.2, 4
+#: The rate falls beyond so many inputs. A sigmoid's slope is at most 1/4, so it needs a higher one.
+FULL_RATE_INPUTS, SIGMOID_RATE = 200, 2.5
+STREAM_FULL_RATE_BATCH, STREAM_BATCH_POWER, AVERAGED_RATE = 128, 0.4, 2
+EPOCHS, STEPS, MOST_EPOCHS, LBFGS_EPOCHS = 24, 620, 64, 200
+FULL_EPOCHS_ROWS, EPOCHS_POWER = 20_000, 0.4
+#: A lower rate or a larger batch needs more epochs to get as far, up to a point.
+CATCH_UP_POWER, MOST_CATCH_UP = 0.6, 30
+BATCH, BATCHES, SMALLEST_BATCH, LARGE_BATCH, LARGE_BATCH_ROWS = 192, 10, 32, 512, 100_000
 SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.035, -0.45, 0.17
-SMOOTHING = 0.035
+SHRINKAGE_COLUMNS, LEAST_SHRINKAGE_SIZE = 20, 0.02
+SMOOTHING, WEIGHT_DECAY, BETA_2 = 0.035, 0.05, 0.95
+#: In steps: how long Adam's squares may remember in a fit, and how long they do in a stream.
+FIT_MEMORY, STREAM_MEMORY = 1000, 100_000
 FIRST_SPREAD, SMOOTH_FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.7, 0.1
-PATIENCE = 0.22
-HELD_ROWS = 60
+PATIENCE, USUAL_PATIENCE = 0.22, 10
+HELD_ROWS, MOST_HELD_ROWS, FEWEST_ROWS = 60, 20_000, 40
+HELD_SHARE, ENSEMBLE_HELD_SHARE, MOST_HELD_SHARE = 0.1, 0.2, 0.25
 #: A class is rare below this share of an even split.
 RARE = 0.2
 #: The share of the epochs that train on all rows, and where in the schedule they take it up.
 FINAL_SHARE, FINAL_FROM = 0.45, 0.15
+#: Under a warm start: the share of the rate. Without rows to validate on: of rate and epochs.
+WARM_RATE, BLIND_SHARE = 0.3, 0.1
+
+T = TypeVar("T")
+#: Where the validation rows come from.
+Validated: TypeAlias = Literal["hold-out", "X_val", None]
 
 
-@dataclass
-class Plan:
-    """The numbers of one training run.
+@dataclass(frozen=True)
+class Variant:
+    """How one net of an ensemble departs from the recipe, wherever the user left the choice."""
 
-    ``final_epochs`` of the ``epochs`` are kept for training on the hold-out too. ``stopper`` is
-    the built-in stopping rule, if the user gave none. ``usual_travel`` is the recipe's own product
-    of rate and steps, against which the user's settings are judged. A stream that ``averages``
-    predicts with a running average of its weights.
-    """
+    widths: tuple[float, ...] = (1.0,)
+    dropout: float = 0.0
+    shrinkage: float = 1.0
+    epochs: float = 1.0
+
+
+VARIANTS = (
+    Variant(),
+    Variant(widths=(1.0, 0.5), dropout=0.1),
+    Variant(shrinkage=5),
+    Variant(widths=(1.5,), dropout=0.25, shrinkage=0.3, epochs=1.5),
+    Variant(widths=(1.0, 1.0), shrinkage=0.3),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steps:
+    """The numbers of minibatch descent. A stream that ``averages`` predicts with mean weights."""
 
     optimizer: Optimizer
-    loss: Loss
     rate: float
     batch_size: int
-    merge_rest: bool
+    merges_rest: bool
+    shrinkage: float
+    averages: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The numbers of one net's training."""
+
+    loss: Loss
     alpha: float
-    shrinkage: float = 0.0
-    epochs: int = 1
+    #: None for L-BFGS.
+    steps: Steps | None
+    #: 0 for a stream.
+    epochs: int = 0
+    #: So many of the epochs are kept for training on the hold-out too.
     final_epochs: int = 0
     stopper: EarlyStopping | None = None
-    calibrate: bool = False
-    usual_rate: float = 0.0
-    usual_travel: float = 0.0
     keeps_base_rate: bool = False
-    averages: bool = False
+    #: The parameters that are far from the recipe's values, if any.
+    far_off: str = ""
+
+    def chosen(self, settings: Settings) -> dict[str, Any]:
+        """Return the values that stand in for "auto", by the names of their parameters."""
+        values: dict[str, Any] = {
+            "alpha": self.alpha,
+        }
+        if self.epochs:
+            values["max_iter"] = self.epochs
+        if self.stopper:
+            values["n_iter_no_change"] = self.stopper.patience
+        if steps := self.steps:
+            values["learning_rate_init"], values["batch_size"] = steps.rate, steps.batch_size
+            values["column_shrinkage"] = steps.shrinkage
+        values = {name: value for name, value in values.items() if getattr(settings, name) is None}
+        for name, own in {"loss": self.loss, "solver": steps and steps.optimizer}.items():
+            for key, given in vars(getattr(settings, name)).items():
+                if is_auto(given):
+                    values[f"{name}__{key}"] = getattr(own, key)
+        return values
 
 
 def _clamp(value: float, low: float, high: float) -> float:
     return max(low, min(high, value))
 
 
-def layer_stack(
-    settings: Settings, encoding: Encoding, n_rows: int | None, n_outputs: int
-) -> list[Layer]:
-    """Return the hidden layers and the output layer, each Dense with an initializer."""
+def _given(value: T | None, automatic: T) -> T:
+    return automatic if value is None else value
+
+
+def _sixteens(value: float) -> int:
+    return 16 * round(value / 16)
+
+
+def variant_of(member: int) -> Variant:
+    return VARIANTS[member % len(VARIANTS)]
+
+
+def usual_width(n_inputs: int, n_rows: int | None, n_outputs: int) -> float:
+    """``n_rows`` is None for a stream."""
     width = WIDTH * ((n_rows or STREAM_ROWS) / ROWS) ** WIDTH_POWER
-    if encoding.width > 10_000:
-        width = 64  # the first matrix is what costs memory and time
-    width = 16 * round(_clamp(max(width, min(2 * n_outputs, 256)), 64, 256) / 16)
-    layers = [copy.copy(layer) for layer in [*settings.stack(width), Dense(n_outputs)]]
-    for layer in layers:
-        if not isinstance(layer, Dense) or layer.initializer is not None:
-            continue
-        activation = layer.activation
-        if settings.initializer is not None:
-            layer.initializer = settings.initializer
-        elif settings.encoder is not None and layer is layers[0]:
-            # Small first weights, which the known scale of the input allows, generalise best.
-            # But an activation without a kink at zero is nearly linear on small inputs.
-            kinked = isinstance(activation, ReLU | ReLU6 | LeakyReLU | None)
-            spread = FIRST_SPREAD if kinked else SMOOTH_FIRST_SPREAD
-            scale = spread**2 * encoding.width / encoding.active_columns
-            layer.initializer = VarianceScaling(scale)
-        elif settings.encoder is not None and layer is layers[-1]:
-            layer.initializer = VarianceScaling(OUTPUT_SCALE)
-        else:
-            known = activation if isinstance(activation, ActivationFunction) else ActivationFunction
-            layer.initializer = settings.resolve("initializer", known.initializer)
-    return layers
+    return _clamp(max(0 if n_inputs > MANY_INPUTS else width, 2 * n_outputs), NARROWEST, WIDEST)
+
+
+def hidden_layers(
+    settings: Settings, width: float, variant: Variant
+) -> tuple[list[Layer], dict[str, Any]]:
+    """Return the stack that the shorthand describes, and the values that were chosen for it."""
+    sizes = _given(settings.hidden_layer_sizes, [_sixteens(width * w) for w in variant.widths])
+    dropout = _given(settings.dropout, variant.dropout if settings.optimizer else 0.0)
+    noise = [Dropout(dropout)] if dropout else []
+    layers = [layer for size in sizes for layer in (Dense(size, settings.activation), *noise)]
+    values = {"hidden_layer_sizes": tuple(sizes), "dropout": dropout}
+    return layers, {name: v for name, v in values.items() if getattr(settings, name) is None}
+
+
+def initializer(
+    settings: Settings, encoding: Encoding, layer: Layer, reads_input: bool, is_output: bool
+) -> Initializer | str:
+    """Return the initializer for the parameters of this layer that name none."""
+    activation = getattr(layer, "activation", None)
+    if settings.initializer is not None:
+        return settings.initializer
+    if settings.encoder is not None and reads_input:
+        # Small first weights, which the known scale of the input allows, generalise best. But an
+        # activation without a kink at zero is nearly linear on small inputs.
+        kinked = isinstance(activation, ReLU | ReLU6 | LeakyReLU | None)
+        spread = FIRST_SPREAD if kinked else SMOOTH_FIRST_SPREAD
+        return VarianceScaling(spread**2 * encoding.width / encoding.active_columns)
+    if settings.encoder is not None and is_output:
+        return VarianceScaling(OUTPUT_SCALE)
+    known = activation if isinstance(activation, ActivationFunction) else ActivationFunction
+    return known.initializer
+
+
+def demands_validation(settings: Settings) -> bool:
+    """Whether the user has asked for something that only validation rows can give."""
+    return bool(
+        settings.early_stopping
+        or settings.validation_fraction
+        or any(stopper.monitor != "loss" for stopper in settings.stoppers)
+    )
+
+
+def wants_validation(settings: Settings) -> bool:
+    automatic_stop = settings.early_stopping is None and not settings.stoppers
+    scored = settings.scoring != "loss"
+    return demands_validation(settings) or settings.calibration or automatic_stop or scored
 
 
 def holdout_fraction(settings: Settings, n_rows: int) -> float:
     """Return the share of rows to hold out; 0 if nothing needs them, or too few are there."""
-    params, stoppers = settings.params, settings.stoppers
-    asked = params["early_stopping"] == 1 or any(s.monitor != "loss" for s in stoppers)
-    useful = params["calibration"] or (is_auto(params["early_stopping"]) and not stoppers)
-    if not (asked or (useful and n_rows >= 40)):
+    useful = wants_validation(settings) and n_rows >= FEWEST_ROWS
+    if settings.max_iter == 0 or not (useful or demands_validation(settings)):
         return 0.0
-    automatic = min(_clamp(HELD_ROWS / n_rows, 0.1, 0.25), 20_000 / n_rows)
-    return float(settings.value("validation_fraction", automatic))
+    blends = settings.n_estimators > 1 and wins_holdout_back(settings)
+    share = _clamp(
+        HELD_ROWS / n_rows, ENSEMBLE_HELD_SHARE if blends else HELD_SHARE, MOST_HELD_SHARE
+    )
+    return _given(settings.validation_fraction, min(share, MOST_HELD_ROWS / n_rows))
 
 
 def wins_holdout_back(settings: Settings) -> bool:
     """Whether training ends on all rows. Asking for early stopping asks for the best epoch."""
-    params = settings.params
-    return settings.schedule.anneals and not (
-        params["early_stopping"] == 1
-        or params["warm_start"]
-        or settings.stoppers
-        or isinstance(settings.optimizer, LBFGS)
-    )
+    stops = settings.early_stopping or settings.stoppers or settings.warm_start
+    return settings.schedule.anneals and settings.optimizer is not None and not stops
 
 
-def _usual_rate(settings: Settings, encoding: Encoding) -> float:
-    dense = [layer for layer in settings.stack(1) if isinstance(layer, Dense)]
-    # A sigmoid's slope is at most a quarter, so its weights have further to go.
-    haste = 2.5 if any(isinstance(x.activation, Logistic | HardSigmoid) for x in dense) else 1
-    breadth = min(1.0, (200 / encoding.active_columns) ** 0.5)
-    return float(settings.optimizer.default_rate * haste * breadth / math.sqrt(max(1, len(dense))))
+def _usual_rate(optimizer: Optimizer, network: Network, encoding: Encoding) -> float:
+    hidden = [node.layer for node in network.walk() if node.linear][:-1]
+    activations = [getattr(layer, "activation", None) for layer in hidden]
+    boost = SIGMOID_RATE if any(isinstance(g, Logistic | HardSigmoid) for g in activations) else 1
+    breadth = min(1.0, (FULL_RATE_INPUTS / encoding.active_columns) ** 0.5)
+    return float(optimizer.default_rate * boost * breadth / math.sqrt(max(1, len(hidden))))
 
 
-def _auto_batch(n_rows: int) -> int:
-    most = BATCH if n_rows < 100_000 else 512
-    return 16 * round(_clamp(n_rows / BATCHES, 32, most) / 16)
+def _usual_batch(n_rows: int) -> int:
+    most = BATCH if n_rows < LARGE_BATCH_ROWS else LARGE_BATCH
+    return min(n_rows, _sixteens(_clamp(n_rows / BATCHES, SMALLEST_BATCH, most)))
 
 
-def _alpha(settings: Settings, batch_size: int, n_rows: int, mean_weight: float) -> float:
+def _alpha(settings: Settings, optimizer: Optimizer | None, mean_weight: float) -> float:
+    automatic = 1.0 if optimizer is None else 0.0 if optimizer.weight_decay else 1e-4
     # The penalty is divided by the weights' sum, so weights that sum to 1 must not inflate it.
-    automatic = 0.0
-    if isinstance(settings.optimizer, LBFGS):
-        automatic = 1.0
-    elif not settings.optimizer.weight_decay:
-        automatic = 1e-4
-    return float(settings.value("alpha", automatic * min(1.0, mean_weight)))
+    return float(_given(settings.alpha, automatic * min(1.0, mean_weight)))
 
 
-def _with_memory(settings: Settings, steps: float) -> Optimizer:
-    """Return the optimizer; the default one remembers squared gradients for at least so long.
-
-    If it forgot a rare class between its rows, it would damp their steps and underrate the class.
-    """
-    optimizer = copy.copy(settings.optimizer)
-    if is_auto(settings.params["solver"]) and isinstance(optimizer, Adam):
-        optimizer.beta_2 = max(optimizer.beta_2, 1 - 1 / steps)
-    return optimizer
+def _filled(plugin: T, **automatic: float) -> T:
+    """Return a copy of a plugin, with these values for its settings that are "auto"."""
+    filled = copy.copy(plugin)
+    vars(filled).update({k: v for k, v in automatic.items() if is_auto(getattr(plugin, k, None))})
+    return filled
 
 
-def plan_stream(settings: Settings, encoding: Encoding, n_rows: int, mean_weight: float) -> Plan:
+def _beta_2(memory: float) -> float:
+    """If Adam forgot a rare class between its rows, it would damp their steps."""
+    return max(BETA_2, 1 - 1 / max(1, memory))
+
+
+def _can_shrink(settings: Settings, network: Network) -> bool:
+    possible = any(slot.reads_input for slot in network.penalised)
+    if settings.column_shrinkage and not possible:
+        raise ValueError(
+            "column_shrinkage needs a penalised matrix that reads the columns, but a layer in "
+            "front of the first one changes the width."
+        )
+    return possible
+
+
+def plan_stream(settings: Settings, model: Model, network: Network, n_rows: int) -> Plan:
     """Plan one partial_fit call."""
-    batch_size = min(n_rows, settings.value("batch_size", _auto_batch(n_rows)))
-    rate = _usual_rate(settings, encoding) * min(1.0, batch_size / 128) ** 0.4
-    optimizer, automatic = _with_memory(settings, 100_000), is_auto(settings.params["solver"])
+    optimizer = settings.optimizer
+    assert optimizer is not None
+    batch_size = min(n_rows, _given(settings.batch_size, _usual_batch(n_rows)))
     # Averaging touches every weight, which would undo the saving of sparse steps.
-    averages = automatic and encoding.width < WIDE
-    if automatic:
-        optimizer.weight_decay = 0.0  # over an endless stream it would erase a rare class
-        rate *= 2 if averages else 1
-    return Plan(
-        optimizer,
-        settings.loss,
-        float(settings.value("learning_rate_init", rate)),
-        batch_size,
-        is_auto(settings.params["batch_size"]),
-        _alpha(settings, batch_size, n_rows, mean_weight),
-        settings.value("column_shrinkage", 0.0),
+    averages = getattr(optimizer, "average", False) and model.encoding.width < WIDE
+    rate = _usual_rate(optimizer, network, model.encoding) * (AVERAGED_RATE if averages else 1)
+    rate *= min(1.0, batch_size / STREAM_FULL_RATE_BATCH) ** STREAM_BATCH_POWER
+    steps = Steps(
+        optimizer=_filled(optimizer, beta_2=_beta_2(STREAM_MEMORY), weight_decay=0.0),
+        rate=float(_given(settings.learning_rate_init, rate)),
+        batch_size=batch_size,
+        merges_rest=settings.batch_size is None,
+        shrinkage=_given(settings.column_shrinkage, 0.0) * _can_shrink(settings, network),
         averages=averages,
     )
+    loss = _filled(settings.loss, label_smoothing=0.0)
+    return Plan(loss=loss, alpha=_alpha(settings, optimizer, model.tally.mean_weight), steps=steps)
 
 
-def plan_fit(
-    settings: Settings,
-    encoding: Encoding,
-    n_rows: int,
-    prior: Array,
-    mean_weight: float,
-    n_validation: int,
-    holds_out: bool,
-) -> Plan:
-    """Plan a fit on so many rows, a hold-out included."""
-    params, size = settings.params, n_rows / ROWS
-    lbfgs = isinstance(settings.optimizer, LBFGS)
-    usual_batch = min(n_rows, _auto_batch(n_rows))
-    batch_size = min(n_rows, settings.value("batch_size", usual_batch))
-    usual_rate = _usual_rate(settings, encoding) * min(size, 4) ** RATE_POWER
-    rate = settings.value(
-        "learning_rate_init", usual_rate * min(1, batch_size / usual_batch) ** 0.5
+def plan_fit(settings: Settings, model: Model, index: int, validated: Validated) -> Plan:
+    """Plan the fit of one member, on the rows of the model's tally."""
+    member, variant, optimizer = model.members[index], variant_of(index), settings.optimizer
+    n_rows, prior = model.tally.rows, model.tally.prior(model.labels)
+    rarest, alpha = (
+        min(prior.min(), 1 - prior.max()),
+        _alpha(settings, optimizer, model.tally.mean_weight),
     )
-    fewest = EPOCHS * min(1.0, 20_000 / n_rows) ** 0.4
-    usual_epochs = _clamp(STEPS * usual_batch / n_rows, fewest, MOST_EPOCHS)
-    # A lower rate or a larger batch needs more epochs to get as far.
-    slowness = _clamp(usual_rate / rate * batch_size / usual_batch, 1, 30) ** 0.6
-    auto_epochs = 200 if lbfgs else round(usual_epochs * slowness)
-    epochs = settings.value("max_iter", auto_epochs)
-
-    calibrate = bool(params["calibration"] and n_validation)
     # Smoothing distorts probabilities, unless a temperature undoes it.
-    smooth = is_auto(params["loss"]) and calibrate
+    tempered = settings.calibration and (validated or member.temperature != 1)
+    loss = _filled(settings.loss, label_smoothing=SMOOTHING if tempered else 0.0)
+    far_off = "alpha" if alpha >= 10 else ""
+    if optimizer is None:
+        epochs = _given(settings.max_iter, LBFGS_EPOCHS)
+        stopper = _stopper(settings, validated, LBFGS_EPOCHS, False)
+        far_off = "max_iter" if epochs < LBFGS_EPOCHS / 40 else far_off
+        return Plan(
+            loss=loss, alpha=alpha, steps=None, epochs=epochs, stopper=stopper, far_off=far_off
+        )
+
+    size, usual_batch = n_rows / ROWS, _usual_batch(n_rows)
+    batch_size = min(n_rows, _given(settings.batch_size, usual_batch))
+    usual_rate = _usual_rate(optimizer, member.network, model.encoding)
+    usual_rate *= min(size, MOST_RATE_SIZE) ** RATE_POWER
+    fewest = EPOCHS * min(1.0, FULL_EPOCHS_ROWS / n_rows) ** EPOCHS_POWER
+    usual_epochs = _clamp(STEPS * usual_batch / n_rows, fewest, MOST_EPOCHS) * variant.epochs
+    if member.epochs and wants_validation(settings):
+        usual_rate *= WARM_RATE if validated else BLIND_SHARE
+        usual_epochs *= 1 if validated else BLIND_SHARE
+    rate = _given(settings.learning_rate_init, usual_rate * min(1, batch_size / usual_batch) ** 0.5)
+    lag = usual_rate / rate * batch_size / usual_batch
+    auto_epochs = max(1, round(usual_epochs * _clamp(lag, 1, MOST_CATCH_UP) ** CATCH_UP_POWER))
+    epochs = _given(settings.max_iter, auto_epochs)
+    if epochs / lag < usual_epochs / 20 or rate > 10 * usual_rate:
+        far_off = "learning_rate_init or max_iter"
+
     shrinkage = 0.0
-    if isinstance(encoding, TableEncoding) and isinstance(settings.optimizer, Adam):
-        shrinkage = SHRINKAGE * max(size, 0.02) ** SHRINKAGE_ROWS_POWER
-        shrinkage *= (encoding.n_columns / 20) ** SHRINKAGE_COLUMNS_POWER
-    rarest = min(prior.min(), 1 - prior.max())
+    scaled = not isinstance(model.encoding, AsGiven) and (
+        isinstance(model.encoding, TableEncoding) or model.encoding.width < WIDE
+    )
+    if _can_shrink(settings, member.network) and scaled and isinstance(optimizer, Adam):
+        shrinkage = SHRINKAGE * max(size, LEAST_SHRINKAGE_SIZE) ** SHRINKAGE_ROWS_POWER
+        shrinkage *= (model.encoding.n_columns / SHRINKAGE_COLUMNS) ** SHRINKAGE_COLUMNS_POWER
+    beta_2 = _beta_2(min(FIT_MEMORY, 4 / (rarest * batch_size)))
+    steps = Steps(
+        optimizer=_filled(optimizer, beta_2=beta_2, weight_decay=WEIGHT_DECAY),
+        rate=float(rate),
+        batch_size=batch_size,
+        merges_rest=settings.batch_size is None,
+        shrinkage=_given(settings.column_shrinkage, shrinkage * variant.shrinkage),
+    )
+    ends_on_all = validated == "hold-out" and wins_holdout_back(settings)
+    # Other losses, and smoothing toward an even split, mean to move the probabilities.
+    unbiased = type(loss) is CrossEntropy and (
+        loss.smooth_toward == "prior" or not loss.label_smoothing
+    )
     return Plan(
-        _with_memory(settings, max(1, min(1000, 4 / (rarest * batch_size)))),
-        CrossEntropy(SMOOTHING, "prior") if smooth else settings.loss,
-        float(rate),
-        batch_size,
-        is_auto(params["batch_size"]),
-        _alpha(settings, batch_size, n_rows, mean_weight),
-        settings.value("column_shrinkage", shrinkage),
-        epochs,
-        int(epochs * FINAL_SHARE) if holds_out and wins_holdout_back(settings) else 0,
-        _stopper(settings, bool(n_validation), max(3, round(auto_epochs * PATIENCE)), holds_out),
-        calibrate,
-        usual_rate,
-        usual_rate * usual_epochs * n_rows / usual_batch,
-        bool(is_auto(params["loss"]) and rarest * max(2, len(prior)) < RARE),
+        loss=loss,
+        alpha=alpha,
+        steps=steps,
+        epochs=epochs,
+        final_epochs=int(epochs * FINAL_SHARE) if ends_on_all else 0,
+        stopper=_stopper(settings, validated, auto_epochs, ends_on_all),
+        keeps_base_rate=bool(unbiased and rarest * max(2, len(prior)) < RARE),
+        far_off=far_off,
     )
 
 
 def _stopper(
-    settings: Settings, validated: bool, patience: int, holds_out: bool
+    settings: Settings, validated: Validated, usual_epochs: int, ends_on_all: bool
 ) -> EarlyStopping | None:
-    params, tol = settings.params, settings.params["tol"]
-    if settings.stoppers:
+    """Return the rule of ``early_stopping``, ``n_iter_no_change`` and ``tol``."""
+    given, tol = settings.n_iter_no_change, settings.tol
+    if settings.stoppers and given is None and tol == DEFAULT_TOL:
         return None
-    if validated and params["early_stopping"]:
+    if validated and settings.early_stopping is not False:
+        patience = max(3, round(usual_epochs * PATIENCE))
         # A score moves in jumps; and without final epochs, a stop cuts the schedule short for good.
-        if settings.watches_score or not (holds_out and wins_holdout_back(settings)):
-            patience = max(10, 2 * patience)
-        return EarlyStopping("auto", settings.value("n_iter_no_change", patience), tol)
-    if isinstance(settings.optimizer, LBFGS):
-        return None  # it has its own test of convergence
-    usual = math.inf if settings.schedule.anneals else 10
-    return EarlyStopping("loss", settings.value("n_iter_no_change", usual), tol, False)
+        if settings.scoring != "loss" or not ends_on_all:
+            patience = max(USUAL_PATIENCE, 2 * patience)
+        return EarlyStopping("auto", _given(given, patience), tol, not settings.stoppers)
+    # L-BFGS has its own test of convergence, and a rate that anneals has its own end.
+    ends_itself = settings.optimizer is None or settings.schedule.anneals
+    if ends_itself and given is None and (tol == DEFAULT_TOL or settings.optimizer is None):
+        return None
+    return EarlyStopping("loss", _given(given, USUAL_PATIENCE), tol, False)

@@ -22,7 +22,7 @@ def refuse_other_scale(X: Array, X_val: Array) -> None:
     varying = spread > 0
     if apart[varying].sum() > varying.sum() / 2:
         raise ValueError(
-            "X_val is on a very different scale from X. A Pipeline passes X_val on untransformed, "
-            'unless it is built as Pipeline(steps, transform_input=["X_val"]) with metadata '
-            "routing on."
+            "X_val is on a very different scale from X. Give it the transformations that X has "
+            "had. Before scikit-learn 1.10, a Pipeline does that only if built as "
+            'Pipeline(steps, transform_input=["X_val"]), with metadata routing on.'
         )

@@ -1,166 +1,185 @@
-"""partial_fit: the buffers and checked settings that outlive a call."""
+"""partial_fit: the buffers and the running average that outlive a call."""
 
-import operator
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from .._base.arrays import Array
+from .._base.arrays import Array, Matrix
+from .._base.sparse_batch import WIDE
 from .._base.threads import threads_for
-from .._columns.encoded import Encoded
 from .._columns.labels import Labels
 from .._network.model import Member, Model
-from .._network.tally import Tally
+from .._network.output import Output
 from ..callbacks import EarlyStopping
 from . import recipe
-from .descent import Minibatches
-from .examples import Examples, weighted_rows
-from .fit import (
-    Data,
-    learn_encoding,
-    member_seeds,
-    new_model,
-    publish_member,
-    refuse_changed_architecture,
-    refuse_huge_batches,
-)
-from .loop import STREAM_HISTORY, Epochs
+from .architecture import refuse_changes
+from .data import Data, Examples
+from .descent import Descent
+from .importances import measure_importances
+from .preparation import prepare
+from .run import LiveRun
 from .settings import Settings
 
+#: partial_fit may be called without end, so it keeps only so many entries of the history.
+STREAM_HISTORY = 500
 #: In rows. It lets the average follow a stream that drifts.
 _LONGEST_MEMORY = 200_000
+#: The importances are measured on every so many batches, and on the first ones.
+_IMPORTANCES_EVERY = 16
 
 
 class Stream:
     """Trains its own copy of a model in place. ``model`` is None until a row has had weight."""
 
-    def __init__(
-        self, settings: Settings, earlier: Model | None, publish: Callable[[Model], Any]
-    ) -> None:
-        self.settings, self.model, self._publish = settings, earlier, publish
-        self._runs: list[Epochs] = []
-        self._planned_for, self._averages = (0, 0.0), False
-        if earlier is not None:
-            refuse_changed_architecture(earlier, settings)
-            self.model = replace(earlier, members=[member.copy() for member in earlier.members])
-
-    def serves(self, attributes: dict[str, Any]) -> bool:
-        """Return whether the estimator with these attributes still has the same parameters."""
-        params = self.settings.params
-        return all(map(operator.is_, map(attributes.get, params), params.values()))
+    def __init__(self, settings: Settings, earlier: Model | None) -> None:
+        self.settings, self.model = settings, earlier and earlier.copy()
+        self._runs: list[LiveRun] = []
+        self._planned_for = 0, 0.0
+        if self.model is not None:
+            refuse_changes(self.model.architecture, settings.architecture)
+            for member in self.model.members:
+                _absorb_temperature(member)
 
     def train(self, data: Data, classes: Any) -> None:
-        """Train for one pass over a batch. On any failure, the weights stay as they were."""
-        settings, model, table = self.settings, self.model, data.table
-        if model is None and classes is None and data.y.ndim == 1:
+        """Train for one pass over a batch. On any failure, the model stays as it was."""
+        was = self.model
+        if was is None and classes is None and data.y.ndim == 1:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        labels = Labels.learn(data.y, classes) if model is None else model.labels
-        if model is not None and classes is not None:
-            _refuse_other_classes(labels, classes)
-        codes = labels.encode(data.y)
-        before = Tally.empty(labels) if model is None else model.tally
-        tally, weights = before.add(labels, codes, data.weights, settings.params["class_weight"])
-        rows = weighted_rows(table.n_rows, weights)
-        if not len(rows):
-            if model is None:
+        if was is not None and classes is not None:
+            _refuse_other_classes(was.labels, classes)
+        n_weights = was.members[0].network.n_weights if was else 0
+        with threads_for(n_weights * min(data.table.n_rows, 256)), np.errstate(all="ignore"):
+            prepared = prepare(self.settings, data, was, stream=True, classes=classes)
+            if prepared is None and was is None:
                 raise ValueError(
                     "Every row's weight is zero; the first batch needs a non-zero one."
                 )
-            return
-        if model is None:
-            encoding = learn_encoding(settings, table, rows, stream=True)
-            model = new_model(settings, labels, encoding, tally, member_seeds(settings), None)
-        else:
-            encoding = model.encoding.absorb(table, None if weights is None else rows)
+            if prepared is None:
+                return
+            model, examples = prepared.model, prepared.training
+            backups = [_Backup(member, examples.encoded.matrix) for member in model.members]
+            try:
+                self._train(model, examples, was)
+            except BaseException:
+                for backup in backups:
+                    backup.restore()
+                self._runs, self._planned_for = [], (0, 0.0)
+                raise
+            examples.encoded.commit()
+        if was is None:
+            self.model = model
+        else:  # the estimator holds this object
+            vars(was).update(vars(model))
 
-        if self._planned_for != (len(rows), tally.mean_weight):
-            self._plan(model, len(rows), tally.mean_weight)
-        network, prior = model.members[0].network, tally.prior(labels)
-        shuffle = settings.params["shuffle"]
-        backups = [member.network.values.copy() for member in model.members]
-        was = model.encoding, model.tally
-        # Only a net that is all stream started from the tally's class frequencies.
-        follows_prior = self._averages and model.members[0].rows == before.rows
-        shift = tally.log_prior(labels) - model.tally.log_prior(labels) if follows_prior else 0.0
-        try:
-            with threads_for(network.n_weights * min(len(rows), 256)), np.errstate(all="ignore"):
-                examples = Examples(
-                    Encoded(table, encoding, settings.dtype), labels, codes, weights
+    def _train(self, model: Model, examples: Examples, was: Model | None) -> None:
+        labels, tally, n_rows = model.labels, model.tally, len(examples.rows)
+        if self._planned_for != (n_rows, tally.mean_weight):
+            self._plan(model, n_rows)
+            self._planned_for = n_rows, tally.mean_weight
+        output = Output(labels, self._loss, tally.prior(labels))
+        for run in self._runs:
+            member, descent = run.member, run.descent
+            assert descent is not None
+            member.shift_classes(None)
+            member.revision += 1
+            average = _leave_average(member, model, was) if descent.steps.averages else None
+            loss = descent.epoch(examples, output, self.settings.shuffle, tally.mean_weight)
+            if average is not None:
+                _return_to_average(member, average, n_rows)
+            member.best_epoch, run.trained = None, model
+            for values in member.history.values():
+                del values[: 1 - STREAM_HISTORY]
+            if self.settings.callbacks:
+                present = labels.totals(examples.codes[examples.rows], None) > 0
+                run.comparable = not member.yardstick and bool(
+                    (present == (tally.totals > 0)).all()
                 )
-                model.encoding, model.tally = encoding, tally
-                for run in self._runs:
-                    assert run.descent is not None
-                    average = _leave_average(run.member, shift) if self._averages else None
-                    loss = run.descent.epoch(examples, rows, shuffle, tally.mean_weight, prior)
-                    if average is not None:
-                        _return_to_average(run.member, average, len(rows))
-                    _forget_old(run.member)
-                    run.end_epoch(loss)
-        except BaseException:
-            model.encoding, model.tally = was
-            self._roll_back(model, backups)
-            raise
-        self.model = model
+            run.end_epoch(loss)
+            member.shift_classes(tally.class_shift)
+        calls = model.members[0].epochs
+        if calls % _IMPORTANCES_EVERY == 0 or calls < _IMPORTANCES_EVERY:
+            n_calls = 1 if calls < _IMPORTANCES_EVERY else _IMPORTANCES_EVERY
+            measure_importances(model, examples, n_calls * n_rows)
 
-    def _plan(self, model: Model, n_rows: int, mean_weight: float) -> None:
+    def _plan(self, model: Model, n_rows: int) -> None:
         settings = self.settings
-        plan = recipe.plan_stream(settings, model.encoding, n_rows, mean_weight)
-        refuse_huge_batches(model.members[0].network, plan.batch_size)
-        if not self._runs:
-            callbacks = [c for c in settings.callbacks if not isinstance(c, EarlyStopping)]
-            for member in model.members:
-                run = Epochs(
-                    member, callbacks, 1, lambda m: publish_member(self._publish, model, m)
-                )
-                run.descent = Minibatches(member, plan, settings.schedule, model.encoding.owners)
-                self._runs.append(run)
+        plan = recipe.plan_stream(settings, model, model.members[0].network, n_rows)
+        self._loss = plan.loss
         for run in self._runs:
             assert run.descent is not None
-            run.descent.plan = plan
-        self._planned_for, self._averages = (n_rows, mean_weight), plan.averages
+            run.descent.follow_plan(plan)
+        for member in model.members[len(self._runs) :]:
+            run = LiveRun(settings, model, member, 1, resumable=True)
+            run.descent = Descent(model, member, plan, settings.schedule)
+            callbacks = [c for c in settings.callbacks if not isinstance(c, EarlyStopping)]
+            run.begin(callbacks, member.yardstick)
+            member.chosen = member.chosen | plan.chosen(settings)
+            self._runs.append(run)
 
-    def _roll_back(self, model: Model, backups: list[Any]) -> None:
-        for member, values in zip(model.members, backups, strict=True):
-            if not np.array_equal(member.network.values, values):
-                member.network.values[...] = values
-                member.momentum = None  # it has taken in the failed steps
-        self._runs, self._planned_for = [], (0, 0.0)
+
+class _Backup:
+    """The weights that a batch can change. Of a wide first matrix, those are few."""
+
+    def __init__(self, member: Member, matrix: Matrix) -> None:
+        network, self._member = member.network, member
+        self._was = replace(member)
+        self._places: list[tuple[Any, Any]] = [(network.values, ...)]
+        if network.widths[0] >= WIDE and network.takes_sparse(matrix):
+            W = network.nodes[0].weights[0]
+            rest = network.values[W.span.stop :]
+            self._places = [(W.of(network.values), np.unique(matrix.indices)), (rest, ...)]
+        self._saved = [array[places].copy() for array, places in self._places]
+
+    def restore(self) -> None:
+        member, was = self._member, self._was
+        for (array, index), saved in zip(self._places, self._saved, strict=True):
+            if not np.array_equal(array[index], saved):
+                array[index], member.state = saved, None  # the state has taken in the failed steps
+        for values in member.history.values():
+            del values[len(values) - (member.epochs - was.epochs) :]
+        member.epochs, member.rows, member.class_shift = was.epochs, was.rows, was.class_shift
+        member.revision += 1
 
 
-def _leave_average(member: Member, shift: Array | float) -> Array:
-    """Put the latest weights into the network, and return the average that was there.
+def _absorb_temperature(member: Member) -> None:
+    """Move the temperature into the output layer. A stream has no rows to keep it right on."""
+    if member.temperature != 1:
+        network = member.network
+        network.weights[network.nodes[-1].weights[0].start :] /= member.temperature
+        if member.class_shift is not None:
+            member.class_shift = member.class_shift / member.temperature
+        member.temperature = 1.0
 
-    The first batch says little about the class frequencies, and steps would take long to mend
-    that. So the output bias of both moves by the ``shift`` in the running frequencies.
-    """
-    assert member.momentum is not None
-    network, latest = member.network, member.momentum.latest
+
+def _leave_average(member: Member, model: Model, was: Model | None) -> Array:
+    """Put the latest weights into the network, and return the average that was there."""
+    assert member.state is not None
+    network, state = member.network, member.state
+    shift: Array | float = 0.0
+    if was and member.rows == was.tally.rows and not member.yardstick:
+        # A stream started from the class frequencies of its first batch, which says little, and
+        # steps would take long to mend that. So its output bias follows the running frequencies.
+        shift = model.tally.prior_logits(model.labels) - was.tally.prior_logits(model.labels)
+    elif state.latest is None:  # the weights so far stand for the rows that they learned from
+        state.averaged_rows = min(member.rows, (was and was.tally.rows) or member.rows)
     network.output_bias[...] += shift
     average = network.values.copy()
-    if latest is not None:
-        network.values[...] = latest
+    if state.latest is not None:
+        network.values[...] = state.latest
         network.output_bias[...] += shift
     return average
 
 
 def _return_to_average(member: Member, average: Array, n_rows: int) -> None:
     """The average spans about the last eighth of the stream, which calms single batches' noise."""
-    assert member.momentum is not None
-    state, values = member.momentum, member.network.values
+    assert member.state is not None
+    state, values = member.state, member.network.values
     state.latest = values.copy()
     state.averaged_rows = min(state.averaged_rows, _LONGEST_MEMORY) + n_rows
     average -= values
     average *= (1 - n_rows / state.averaged_rows) ** 8
     values += average
-
-
-def _forget_old(member: Member) -> None:
-    """Drop what further training outdates: the temperature, the best epoch, old history."""
-    member.temperature, member.best_epoch = 1.0, None
-    for values in member.history.values():
-        del values[: 1 - STREAM_HISTORY]
 
 
 def _refuse_other_classes(labels: Labels, classes: Any) -> None:

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
 from .._base.arrays import Array, aligned, scaled_adder, slices
-from .._network.network import Kernel, Network
-from .._network.sparse_input import SparseInput
+from .._base.sparse_batch import SparseBatch
+from .._network.network import Network, Slot
 from ..optimizers import Optimizer
 
 _PIECE = 2**15
@@ -16,12 +18,13 @@ SHRINK_EVERY = 4
 
 
 class Penalty:
-    """``strength * |W|^2 / 2`` on every Dense matrix, plus each layer's own L1 and L2."""
+    """``strength * |W|^2 / 2`` on every penalised parameter, plus each one's own L1 and L2."""
 
-    def __init__(self, weights: Array, gradient: Array, kernels: Sequence[Kernel]) -> None:
+    def __init__(self, weights: Array, gradient: Array, penalised: Sequence[Slot]) -> None:
         spare = np.empty(_PIECE, weights.dtype)
         self._pieces = []
-        for span, l1, l2 in kernels:
+        for slot in penalised:
+            span, l1, l2 = slot.span, slot.l1, slot.l2
             for part in slices(span.stop - span.start, _PIECE):
                 piece, slope = weights[span][part], gradient[span][part]
                 work = spare[: len(piece)]
@@ -54,12 +57,13 @@ class Updater:
         weights: Array,
         gradient: Array,
         moments: Sequence[Array],
-        kernels: Sequence[Kernel],
+        penalised: Sequence[Slot],
         optimizer: Optimizer,
     ) -> None:
-        self.penalty = Penalty(weights, gradient, kernels)
+        self.penalty = Penalty(weights, gradient, penalised)
         self._gradient, self._optimizer = gradient, optimizer
-        self._decayed = [weights[k.span] for k in kernels] if optimizer.weight_decay else []
+        self._decay = float(optimizer.weight_decay)
+        self._decayed = [weights[k.span] for k in penalised] if optimizer.weight_decay else []
         self._clips = optimizer.clip_value is not None or optimizer.clip_norm is not None
         self._flushed = [weights, *moments]
         self._updates = [
@@ -72,7 +76,7 @@ class Updater:
         if self._clips:
             self._clip()
         for kernel in self._decayed:
-            np.multiply(kernel, 1 - rate * self._optimizer.weight_decay, kernel)
+            np.multiply(kernel, 1 - rate * self._decay, kernel)
         for update in self._updates:
             update(rate, count)
         if count % _FLUSH_EVERY == 0:
@@ -107,8 +111,8 @@ class TouchedRowsUpdater:
         self._stored = [network.weights, *moments]
         self._compact = np.empty((0, 0))
 
-    def step(self, rate: float, count: int, strength: float, batch: SparseInput) -> None:
-        first, *others = self._network.kernels
+    def step(self, rate: float, count: int, strength: float, batch: SparseBatch) -> None:
+        first, *others = self._network.penalised
         full, size, units = first.span.stop, batch.d_rows.size, self._network.widths[1]
         length = size + self._network.n_weights - full
         if self._compact.shape[1] < length:
@@ -120,30 +124,29 @@ class TouchedRowsUpdater:
             rows = compact[:size].reshape(-1, units)
             stored[:full].reshape(-1, units).take(batch.touched, 0, rows, "clip")
             compact[size:] = stored[full:]
-        kernels = [first._replace(span=slice(0, size))] + [
-            k._replace(span=slice(k.span.start + size - full, k.span.stop + size - full))
-            for k in others
-        ]
-        Updater(copies[0], gradient, copies[1:], kernels, self._optimizer).step(
-            rate, count, strength
-        )
+        slots = [replace(first, shape=batch.d_rows.shape)]
+        slots += [replace(slot, start=slot.start + size - full) for slot in others]
+        Updater(copies[0], gradient, copies[1:], slots, self._optimizer).step(rate, count, strength)
         for stored, compact in zip(self._stored, copies, strict=True):
             stored[:full].reshape(-1, units)[batch.touched] = compact[:size].reshape(-1, units)
             stored[full:] = compact[size:]
 
 
 class ColumnShrinker:
-    """A group lasso on the first matrix, with a group for each column of the table.
+    """A group lasso on the matrices that read the input, with a group for each column of the table.
 
     It is decoupled from the gradient, like AdamW's decay. Each group's root mean square falls by
     a fixed amount, so that useless columns fade while useful ones hardly notice.
     """
 
-    def __init__(self, kernel: Array, owners: Array) -> None:
-        self._kernel, self._owners = kernel, owners
-        self._sizes = np.maximum(np.bincount(owners), 1) * kernel.shape[1]
+    def __init__(self, network: Network, owners: Array) -> None:
+        self._matrices = [s.of(network.values) for s in network.penalised if s.reads_input]
+        self._owners, units = owners, sum(W.shape[1] for W in self._matrices)
+        self._sizes = np.maximum(np.bincount(owners), 1) * units
 
     def shrink(self, amount: float) -> None:
-        squares = np.bincount(self._owners, np.einsum("ij,ij->i", self._kernel, self._kernel))
-        keep = np.maximum(1 - amount / np.sqrt(squares / self._sizes + 1e-18), 0.05)
-        self._kernel *= keep.astype(self._kernel.dtype)[self._owners, None]
+        squares = reduce(np.add, [np.einsum("ij,ij->i", W, W) for W in self._matrices])
+        sizes = np.sqrt(np.bincount(self._owners, squares) / self._sizes + 1e-18)
+        keep = np.maximum(1 - amount / sizes, 0.05).astype(squares.dtype)[self._owners, None]
+        for W in self._matrices:
+            W *= keep

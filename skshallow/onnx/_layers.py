@@ -103,8 +103,8 @@ def _convert(g: Graph, plugin: Any, x: str, arrays: list[Array]) -> str:
 
 def convert_network(g: Graph, network: Network, x: str) -> str:
     """Return the logits."""
-    parts = network.layers, network.weight_views(), network.statistic_views()
-    for layer, weights, statistics in zip(*parts, strict=True):
-        if not layer.training_only:
-            x = _convert(g, layer, x, weights + statistics)
+    for node in network.nodes:
+        if not node.layer.training_only:
+            arrays = [slot.of(network.values) for slot in node.weights + node.statistics]
+            x = _convert(g, node.layer, x, arrays)
     return x

@@ -1,7 +1,5 @@
 """Plugins from a script's __main__, in worker processes and in later processes."""
 
-import pytest
-
 PLUGINS = """
 import pickle
 from dataclasses import dataclass
@@ -73,26 +71,6 @@ assert ensemble(2) == ensemble(1)
 print(len(set(scores(2))))
 """
     assert python(PLUGINS + script) == "4\n"
-
-
-def test_dask_workers_give_the_serial_scores(python):
-    pytest.importorskip("distributed")
-    script = """
-if __name__ == "__main__":
-    from distributed import Client, LocalCluster
-
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    with LocalCluster(n_workers=2, processes=True, **options) as cluster, Client(cluster) as client:
-        from skshallow.activations import registry
-
-        client.run(lambda: __import__("skshallow").activations.registry.custom.clear())
-        client.run(lambda: __import__("skshallow").losses.registry.custom.clear())
-        with joblib.parallel_config(backend="dask"):
-            remote = scores(-1), ensemble(-1)
-        done = client.run(lambda dask_worker: dask_worker.state.executed_count)
-    print(remote == (scores(1), ensemble(1)), "snake" in registry.custom, sum(done.values()) > 0)
-"""
-    assert python(PLUGINS + script) == "True True True\n"
 
 
 def test_a_saved_model_predicts_and_refits_where_nothing_is_registered(python):

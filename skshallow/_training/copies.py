@@ -1,0 +1,114 @@
+"""Equal rows: copies of one observation, or independent observations that happen to agree?
+
+Copies, as oversampling and joins make them, become one weighted row. Otherwise the hold-out would
+reward learning them by heart. Independent observations stay apart, and counts that were given as
+weights are spread out again. Otherwise the hold-out would hold only cases unknown to training.
+"""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._columns.fingerprints import log_combinations, row_hashes, scrambled
+from .._columns.tables import Table
+from .data import Data
+
+#: Equal rows are no surprise where the columns' values combine in few ways for so many rows.
+_FEW_COMBINATIONS, _SAMPLE_ROWS = 20, 1000
+#: Rows that typically come more often than this are no copies; sooner where their labels differ.
+_MOST_COPIES, _MOST_COPIES_IN_DISPUTE, _DISPUTED_SHARE = 12, 3, 0.05
+#: So few distinct rows are cases, however evenly they repeat.
+_FEW_CASES = 100
+#: Counts are spread over at most so many rows, or so many times their own number.
+_MOST_SPREAD_ROWS, _MOST_SPREAD = 20_000, 5
+#: A row of more than so many times its class's mean weight would jolt a batch.
+_HEAVY = 8
+
+
+@dataclass
+class Observations:
+    """How often each row of the table counts, and with what weight each time. None is 1.
+
+    ``keys`` are equal for equal rows or, ``by_group``, for the rows of a group. Such rows belong
+    ``together``, on one side of a hold-out, or are ``independent``; or there are none.
+    """
+
+    weights: Array | None
+    keys: Array | None = None
+    repeats: Array | None = None
+    together: bool = False
+    independent: bool = False
+    by_group: bool = False
+
+
+def observations(data: Data, codes: Array, may_regroup: bool) -> Observations:
+    """Unless ``may_regroup``, each row keeps its place and its weight."""
+    keys, groups = row_hashes(data.table), data.groups
+    keys = keys if groups is None else keys + groups
+    if data.weights is None and np.diff(np.sort(keys)).all():
+        found = Observations(None, keys)
+    else:
+        found = _regrouped(data.table, keys, codes, data.weights)
+        found = found if may_regroup else replace(found, weights=data.weights, repeats=None)
+    if groups is None:
+        return found
+    return replace(found, keys=groups, together=True, independent=False, by_group=True)
+
+
+def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -> Observations:
+    rows = np.arange(len(keys)) if weights is None else np.flatnonzero(weights)
+    codes = codes[rows]
+    classes = np.zeros(len(rows), np.intp) if codes.ndim == 2 else codes
+    pairs = keys[rows] + _label_hashes(codes)
+    _, first, pair, counts = np.unique(pairs, True, True, True)
+    totals = np.bincount(pair, None if weights is None else weights[rows]).astype(np.float64)
+    case = np.unique(keys[rows[first]], return_inverse=True)[1]
+    in_dispute = np.bincount(case) > 1
+    counted = weights is not None and len(first) == len(rows)  # as from groupby().size()
+    if counted:
+        counts = np.rint(np.minimum(totals / min(1, totals.min()), 2**40)).astype(np.int64)
+    common = np.gcd.reduce(counts) if len(first) >= _FEW_CASES and not counted else 1
+    sizes = np.bincount(case, counts // common)
+    disputed = in_dispute.sum() > _DISPUTED_SHARE * (sizes > 1).sum()
+
+    if counted and not (disputed and np.array_equal(counts, totals)):
+        typical = 1.0  # such weights are no evidence of counts
+    else:
+        typical = _least_typical_size(sizes[case], counts, classes[first])
+    independent = typical > (_MOST_COPIES_IN_DISPUTE if disputed else _MOST_COPIES)
+    if not independent and counts.max() > 1:
+        sample = table.take(rows[np.sort(first)[:: -(-len(first) // _SAMPLE_ROWS)]])
+        most = _FEW_COMBINATIONS * (len(first) if counted else len(rows))
+        independent = log_combinations(sample) < math.log(most)
+    if not independent:
+        means = np.bincount(classes[first], totals) / np.maximum(np.bincount(classes[first]), 1)
+        counts = np.ceil(totals / (_HEAVY * means[classes[first]]))
+    elif counted:
+        most = max(_MOST_SPREAD_ROWS, _MOST_SPREAD * len(first))
+        counts = np.ceil(counts * min(1, most / counts.sum()))
+    elif disputed and common > 1:
+        counts = counts // common
+    else:
+        return Observations(weights, keys, independent=True)
+    repeats, each = np.zeros(table.n_rows, np.intp), np.zeros(table.n_rows)
+    repeats[rows[first]], each[rows[first]] = counts, totals / counts
+    together = not independent and (len(sizes) < len(rows) or bool(counts.max() > 1))
+    return Observations(each, keys, repeats, together, independent)
+
+
+def _label_hashes(codes: Array) -> Array:
+    columns = codes.reshape(len(codes), -1)
+    places = np.arange(1, columns.shape[1] + 1, dtype=np.uint64)
+    return scrambled(columns.astype(np.uint64) @ scrambled(scrambled(places)))
+
+
+def _least_typical_size(sizes: Array, counts: Array, classes: Array) -> float:
+    """Return how many equals a row typically has, in the class where they are fewest.
+
+    Oversampling leaves at least one class as it was. Very small classes say nothing.
+    """
+    rows = np.bincount(classes, counts)
+    logs = np.bincount(classes, counts * np.log(sizes)) / np.maximum(rows, 1)
+    return math.exp(logs[rows >= rows.max() / 10].min())

@@ -1,0 +1,112 @@
+"""Choosing validation rows: by class, by whole units, and never rows that were trained on."""
+
+import warnings
+
+import numpy as np
+
+from .._base.arrays import Array
+from .._columns.fingerprints import scrambled
+from .._network.footprint import Footprint
+from .._network.model import Model
+from . import recipe
+from .copies import Observations
+from .data import weighted_rows
+from .settings import Settings
+
+#: Under a warm start, fewer rows that are known to be new would mislead more than they tell.
+_FEWEST_NEW_ROWS = 4
+
+
+def divide(
+    settings: Settings,
+    earlier: Model | None,
+    seen: Observations,
+    codes: Array,
+    rows: Array,
+    fraction: float,
+    seed: int,
+) -> tuple[Array, Array, Footprint | None]:
+    """Return training rows, held-out rows, and the footprint that the fit will leave."""
+    assert seen.keys is not None
+    keys = _told_apart(seen.keys[rows]) if seen.independent else seen.keys[rows]
+    footprint: Footprint | None
+    if earlier is None or not earlier.members[0].epochs:
+        n_keys = np.count_nonzero(np.diff(np.sort(keys))) + 1 if seen.together else len(keys)
+        footprint = Footprint.blank(int(n_keys), seen.by_group)
+    else:
+        footprint = earlier.footprint
+        footprint = footprint if footprint and footprint.by_group == seen.by_group else None
+    held = np.zeros(len(rows), bool)
+    if fraction:
+        classes = codes[rows] if codes.ndim == 1 else np.zeros(len(rows), np.int16)
+        if footprint and settings.warm_start:
+            # Whole cells are held out, so that they stay clean for the next fit.
+            held = _choose(classes, fraction, seed, footprint.cells(keys), footprint.is_clean(keys))
+            held &= held.sum() >= _FEWEST_NEW_ROWS or earlier is None
+        if earlier is None and not settings.warm_start:
+            held = _choose(classes, fraction, seed, keys if seen.together else None)
+        elif not held.any() and recipe.demands_validation(settings):
+            held = _choose(classes, fraction, seed, keys if seen.together else None)
+            if earlier is not None:
+                warnings.warn(
+                    "The model may have trained on any of these rows, so its hold-out flatters "
+                    "it. Pass new rows as X_val.",
+                    stacklevel=5,
+                )
+    if footprint:
+        footprint = footprint.trodden_by(
+            keys if recipe.wins_holdout_back(settings) else keys[~held]
+        )
+    return rows[~held], rows[held], footprint
+
+
+def _told_apart(keys: Array) -> Array:
+    """Number the rows of each key in their order, and mix the number into the key."""
+    order = np.argsort(keys, kind="stable")
+    places, ordered = np.arange(len(keys)), keys[order]
+    firsts = np.maximum.accumulate(places * np.append(True, ordered[1:] != ordered[:-1]))
+    numbered = np.empty_like(keys)
+    numbered[order] = ordered + scrambled((places - firsts).astype(np.uint64))
+    return numbered
+
+
+def _choose(
+    classes: Array, fraction: float, seed: int, units: Array | None, allowed: Array | None = None
+) -> Array:
+    """Return which rows to hold out. Every class keeps a training row.
+
+    Rows of one unit stay together, and only units whose rows are all allowed are held out.
+    """
+    n_rows = len(classes)
+    strata, candidates = classes, weighted_rows(n_rows, None)
+    if units is not None:
+        _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
+        strata = _rarest_classes(classes, units, len(sizes))
+        # A unit that is most of a hold-out would decide alone, unless all units are that large.
+        usable = sizes <= max(fraction * n_rows / 2, 2 * np.median(sizes))
+        usable &= sizes <= 0.7 * n_rows
+        if allowed is not None:
+            usable[units[~allowed]] = False
+        candidates = np.flatnonzero(usable)
+    order = np.random.default_rng([seed, 1]).permutation(candidates)
+    order = order[np.argsort(strata[order], kind="stable")]
+    n_held = min(len(order), len(strata) - 1, max(1, round(fraction * len(strata))))
+    # Evenly spaced places in the sorted order give each class its share.
+    places = ((np.arange(n_held) + 0.5) * (len(order) / max(1, n_held))).astype(np.intp)
+    chosen = np.zeros(len(strata), bool)
+    chosen[order[places]] = True
+    held = chosen if units is None else chosen[units]
+    lost = np.bincount(classes[held], minlength=classes.max() + 1) == np.bincount(classes)
+    if (needed := np.flatnonzero(held & lost[classes])).size:
+        needed = needed[np.unique(classes[needed], return_index=True)[1]]
+        chosen[needed if units is None else units[needed]] = False
+        held = chosen if units is None else chosen[units]
+    return held
+
+
+def _rarest_classes(classes: Array, units: Array, n_units: int) -> Array:
+    """Return each unit's rarest class, as its rank by frequency."""
+    ranks = np.argsort(np.argsort(np.bincount(classes), kind="stable"))
+    rarest = np.full(n_units, len(ranks))
+    np.minimum.at(rarest, units, ranks[classes])
+    return rarest.astype(np.int16)

@@ -1,0 +1,113 @@
+"""From the user's data to a model and its examples, for fit and partial_fit alike."""
+
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._columns.encoded import Encoded
+from .._columns.labels import Labels
+from .._columns.learning import Lesson, learn, learn_more
+from .._network.model import Model
+from .._network.tally import Tally
+from . import monotonic, recipe
+from .building import new_members, refuse_too_many_weights
+from .copies import Observations, observations
+from .data import Data, Examples, weighted_rows
+from .holdout import divide
+from .scale_check import refuse_other_scale
+from .settings import Settings
+
+
+@dataclass
+class Prepared:
+    """``model`` shares its members with the earlier one. ``held`` is None without a hold-out."""
+
+    model: Model
+    training: Examples
+    held: Examples | None
+
+
+def prepare(
+    settings: Settings,
+    data: Data,
+    earlier: Model | None,
+    *,
+    stream: bool = False,
+    classes: Any = None,
+    holds_out: bool = False,
+) -> Prepared | None:
+    """Label, weigh, divide and encode the rows. Return None if none has any weight."""
+    table = data.table
+    if earlier is None:
+        units = recipe.NARROWEST if settings.hidden_layer_sizes is settings.layers is None else 1
+        refuse_too_many_weights((table.n_columns + 1) * units, f"{table.n_columns:,} columns")
+        labels, seeds = Labels.learn(data.y, classes), settings.seeds()
+        signs = monotonic.column_signs(settings.monotonic_cst, table, labels)
+    else:
+        labels, seeds, signs = earlier.labels, [earlier.members[0].seed], earlier.monotonic
+    codes = labels.encode(data.y)
+    if data.weights is not None and not data.weights.any():
+        return None
+
+    seen = Observations(data.weights)
+    if not stream and settings.max_iter != 0 and recipe.wants_validation(settings):
+        seen = observations(data, codes, may_regroup=settings.shuffle and not settings.batch_size)
+    shifts = settings.shifts_classes and (earlier is None or earlier.tally.class_shift is not None)
+    before = earlier.tally if earlier and stream else Tally.empty(labels, shifts)
+    if before.class_shift is not None and not shifts:
+        before = replace(before, class_shift=None)
+    tally, weights = before.add(labels, codes, seen.weights, settings.class_weight, seen.repeats)
+    rows = weighted_rows(table.n_rows, weights, seen.repeats)
+    if not len(rows):
+        return None
+
+    taught, trained, held, footprint = rows, rows, rows[:0], None
+    if seen.keys is not None:
+        fraction = recipe.holdout_fraction(settings, len(rows)) if holds_out else 0.0
+        trained, held, footprint = divide(settings, earlier, seen, codes, rows, fraction, seeds[0])
+        taught = rows if recipe.wins_holdout_back(settings) else trained
+    is_whole = len(taught) == table.n_rows and seen.repeats is None
+    lesson = Lesson(None if is_whole else taught, labels, codes, weights, data.groups, signs)
+    lesson.continued = settings.warm_start
+
+    if earlier is None:
+        encoded = learn(settings.encoder, table, lesson, settings.dtype, stream)
+        members = new_members(settings, labels, encoded.encoding, tally, seeds, stream)
+        model = Model(labels, encoded.encoding, members, tally, settings.architecture)
+        model.footprint, model.monotonic = footprint, signs
+        monotonic.start_within_bounds(model)
+    else:
+        encoded = learn_more(earlier.encoding, table, lesson, settings.dtype, stream)
+        kept = earlier.architecture, footprint, signs, earlier.importances
+        model = Model(labels, encoded.encoding, earlier.members, tally, *kept)
+    training = Examples(encoded, codes, weights, trained)
+    return Prepared(model, training, training.only(held) if len(held) else None)
+
+
+def own_validation(settings: Settings, data: Data, prepared: Prepared) -> Examples:
+    """Return the user's validation rows, less those of classes that training lacks."""
+    model, training, y, weights = prepared.model, prepared.training, data.y, data.weights
+    labels = model.labels
+    classes = set(labels.classes.tolist())
+    if y.ndim == 1 and not labels.multilabel and not set(y.tolist()) <= classes:
+        known = np.array([label in classes for label in y.tolist()])
+        strangers = (
+            f"{np.sum(~known)} of the {len(y)} rows of y_val, such as {y[~known].tolist()[0]!r},"
+        )
+        if known.mean() <= 0.5:
+            raise ValueError(f"{strangers} have none of the classes of y, {labels.classes}.")
+        warnings.warn(f"{strangers} have a class that y lacks. They are left out.", stacklevel=4)
+        y, weights = np.where(known, y, y[known][:1]), known * (1.0 if weights is None else weights)
+    codes = labels.encode(y)
+    if weights is not None and not weights.any():
+        raise ValueError("Every validation row's weight is zero; at least one must be non-zero.")
+    tally = Tally.empty(labels, shifts=model.tally.class_shift is not None)
+    weights = tally.add(labels, codes, weights, settings.class_weight)[1]
+    rows = weighted_rows(len(codes), weights)
+    if not len(rows):
+        raise ValueError("class_weight gives every validation row the weight zero.")
+    encoded = Encoded(data.table, model.encoding, settings.dtype)
+    refuse_other_scale(training.encoded.sample(training.rows), encoded.sample(rows))
+    return Examples(encoded, codes, weights, rows)
