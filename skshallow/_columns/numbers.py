@@ -22,6 +22,7 @@ FAR = 1e6
 BIN_HEIGHT = 0.6
 #: A tail's output is ``TAIL_GAIN * arcsinh(excess / CLIP)``, of what the clip has taken off.
 TAIL_GAIN = 1.5
+#: The bins of all columns together, unless eight columns are to have more.
 MAX_TOTAL_BINS = 128
 MAX_DECORRELATED = 64
 _ROWS_PER_BIN = 50
@@ -98,7 +99,7 @@ class NumberEncoding:
         quantiles = Quantiles(sample)
         center, scale, reach = _locate(quantiles, low, high)
         (rich,) = np.nonzero(quantiles.n_distinct() > 2)
-        n_bins = min(max_bins, len(sample) // _ROWS_PER_BIN, MAX_TOTAL_BINS // max(1, len(rich)))
+        n_bins = min(_bins_for_each(len(rich), max_bins), len(sample) // _ROWS_PER_BIN)
         edges = np.tile(center, (n_bins + 1, 1))
         for column in rich.tolist() if n_bins > 1 else ():
             edges[:, column] = quantiles.edges(column, n_bins)
@@ -124,7 +125,7 @@ class NumberEncoding:
         """Start from a first batch, however small. The bins are those of a normal distribution."""
         columns = np.arange(len(low))
         center, scale, reach = _locate(Quantiles(sample), low, high)
-        n_bins = min(max_bins, MAX_TOTAL_BINS // max(1, len(low)))
+        n_bins = _bins_for_each(len(low), max_bins)
         edges = np.outer(ndtri(np.linspace(0.01, 0.99, n_bins + 1)) / 1.35, np.ones(len(low)))
         tailed = columns if max_bins else columns[:0]
         encoding = cls._assemble(center, scale, edges, tailed, reach, columns, monotonic)
@@ -273,6 +274,10 @@ class NumberEncoding:
             *(f"{columns[j]}:tail" for j in self.tailed),
             *(f"{columns[j]}:missing" for j in self.marked),
         ]
+
+
+def _bins_for_each(n_columns: int, max_bins: int) -> int:
+    return min(max_bins, max(MAX_TOTAL_BINS, 8 * max_bins) // max(1, n_columns))
 
 
 def _divisor(scale: Array) -> Array:

@@ -148,6 +148,11 @@ class SparseEncoding(Encoding):
         return mask
 
     @property
+    def mixing(self) -> tuple[Array, Array] | None:
+        matrix = None if self.numbers is None else self.numbers.mixing
+        return None if matrix is None else (self.filled, matrix)
+
+    @property
     def active_columns(self) -> float:
         return max(1.0, self.row_size)
 
