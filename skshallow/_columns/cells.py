@@ -53,6 +53,6 @@ def is_word(text: str) -> bool:
 
 def is_placeholder(text: str) -> bool:
     """Return whether text stands for a gap among numbers or dates: "n/a", "?", "#VALUE!"."""
-    if text.lower() in _PLACEHOLDERS or not any(map(str.isalnum, text)):
+    if text.lower() in _PLACEHOLDERS or not text.strip("?-._*/ \u2013\u2014"):
         return True
     return text[0] == "#" and is_word(text)

@@ -1,4 +1,4 @@
-"""What each level of a column says about the labels: its mean residual, shrunk toward zero."""
+"""What each level of a column says about the labels: its mean target, shrunk toward zero."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from .folds import FOLDS, MAX_LEARNED, NO_FOLD, Course
 _SHRINKAGES = np.array([0.5, 1, 2, 4, 8, 16, 32, 64, 128, 512, 4096], np.float32)
 _USUAL_SHRINKAGE = 6.0
 #: The output for an effect of one standard deviation of the target.
-GAIN = 2.0
+GAIN = 1.5
 _COUNT_GAIN = 0.25
 
 
@@ -40,7 +40,8 @@ class Effects:
     @classmethod
     def start(cls, n_targets: int, n_levels: int) -> Self:
         n = min(n_targets, max(1, MAX_LEARNED // (FOLDS * max(1, n_levels)) - 1))
-        sums, counts = np.zeros((1, FOLDS, n), np.float32), np.zeros((1, FOLDS), np.float32)
+        counts = np.zeros((n_levels + 1, FOLDS), np.float32)
+        sums = np.zeros((*counts.shape, n), np.float32)
         return cls(
             sums,
             counts,
@@ -66,7 +67,7 @@ class Effects:
 
     def _outputs(self, sums: Array, counts: Array, share: float = 1.0) -> Array:
         outputs = np.empty((len(counts), self.width), np.float32)
-        outputs[:, :-1] = sums / (counts[:, None] + share * self.shrinkage) * self.gain
+        outputs[:, :-1] = np.arcsinh(sums / (counts[:, None] + share * self.shrinkage) * self.gain)
         outputs[:, -1] = (np.log1p(np.maximum(counts, self.least)) - self.usual) * _COUNT_GAIN
         return outputs
 
@@ -93,16 +94,15 @@ class Effects:
             # Where the table may hold all of a level's earlier rows, they must not count twice.
             again = (counts >= 0.9 * old_counts).all(1)
             old_sums[again], old_counts[again] = 0, 0
-        self.sums[levels] = sums = sums + old_sums
-        self.counts[levels] = counts = counts + old_counts
+        self.sums[levels] = sums + old_sums
+        self.counts[levels] = counts + old_counts
         self.vectors[levels] = self._pooled(levels)
-        course.explain(sums / (counts[..., None] + self.shrinkage), codes)
 
     def _tune(self, sums: Array, counts: Array, codes: Array, course: Course) -> None:
         """Choose the shrinkage under which the folds predict each other best."""
-        sums, residuals, weights = course.blind(sums, codes)
-        counts, residuals = course.blind(counts, codes)[0], residuals[:, : len(self.gain)]
-        errors = [weights @ (residuals - sums / (counts[:, None] + s)) ** 2 for s in _SHRINKAGES]
+        sums, targets, weights = course.blind(sums, codes)
+        counts, targets = course.blind(counts, codes)[0], targets[:, : len(self.gain)]
+        errors = [weights @ (targets - sums / (counts[:, None] + s)) ** 2 for s in _SHRINKAGES]
         self.shrinkage = _SHRINKAGES[np.argmin(errors, 0)]
         self.gain = (GAIN / course.spread[: len(self.gain)]).astype(np.float32)
         self.least, self.usual = float(np.quantile(counts, 0.01)), float(np.log1p(counts).mean())

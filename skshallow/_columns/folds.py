@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
-from scipy import sparse
 
 from .._base.arrays import Array
 from .fingerprints import log_combinations, row_hashes, scrambled, value_bits
@@ -23,6 +22,8 @@ Occasion: TypeAlias = Literal["fit", "warm start", "stream"]
 FOLDS = 5
 #: The fold of a row that is not learned from.
 NO_FOLD = -1
+#: Which versions see each fold, and lastly NO_FOLD.
+_SEEN_BY = 1 - np.eye(FOLDS + 1, FOLDS)
 #: More classes or labels are projected to so many targets.
 MAX_TARGETS = 12
 #: The learned numbers of one column, over all versions. A large vocabulary learns fewer targets.
@@ -84,17 +85,16 @@ class Targets:
 
 @dataclass
 class Course:
-    """The observations that the encoders study, one encoder after the other.
+    """The observations that the encoders study.
 
     The arrays have an entry per observation, and ``rows`` says which table row that is.
-    ``residuals``, observations x FOLDS x targets, are what each version has yet to explain.
-    ``spread`` is each target's standard deviation.
+    ``targets`` are centred, and ``spread`` is the standard deviation of each.
     """
 
     rows: Array
     folds: Array
     weights: Array
-    residuals: Array
+    targets: Array
     spread: Array
     occasion: Occasion
 
@@ -123,7 +123,7 @@ class Course:
             )
         else:
             keys = row_hashes(table)[rows]
-            folds = _hashed_folds(keys + _occurrences(keys))
+            folds = _hashed_folds(keys if lesson.copies else keys + _occurrences(keys))
         weights = np.ones(len(rows)) if lesson.weights is None else lesson.weights[rows]
         values = targets.of(lesson, rows)
         weight, n_rows = targets.weight + float(weights.sum(dtype=float)), targets.rows + len(rows)
@@ -131,8 +131,7 @@ class Course:
         values = values - (targets.total / weight).astype(np.float32)
         weights = (weights * (n_rows / weight)).astype(np.float32)
         spread = np.sqrt(weights @ values**2 / len(rows)).clip(0.05)
-        residuals = np.repeat(values[:, None], FOLDS, 1)
-        return cls(rows, folds, weights, residuals, spread, occasion), targets
+        return cls(rows, folds, weights, values, spread, occasion), targets
 
     def row_folds(self, n_rows: int) -> Array:
         """Return each table row's fold."""
@@ -141,19 +140,15 @@ class Course:
         return folds
 
     def totals(self, codes: Array, n_codes: int, n_targets: int) -> tuple[Array, Array]:
-        """Return each code's sum of residuals and its weight, as each version sees them."""
-        n_rows = len(codes)
-        seen = (self.folds[:, None] != np.arange(FOLDS)).astype(np.float32)
-        members = sparse.csc_array((self.weights, codes, np.arange(n_rows + 1)), (n_codes, n_rows))
-        residuals = (self.residuals[..., :n_targets] * seen[..., None]).reshape(n_rows, -1)
-        return (members @ residuals).reshape(n_codes, FOLDS, n_targets), members @ seen
+        """Return each code's weighted sum of targets and its weight, as each version sees them."""
+        places = codes * (FOLDS + 1) + self.folds % (FOLDS + 1)
+        totals = np.empty((n_codes, FOLDS, n_targets + 1), np.float32)
+        for place, values in enumerate([*self.targets.T[:n_targets], 1]):
+            by_fold = np.bincount(places, self.weights * values, n_codes * (FOLDS + 1))
+            totals[..., place] = by_fold.reshape(n_codes, -1) @ _SEEN_BY
+        return totals[..., :-1], totals[..., -1]
 
     def blind(self, versions: Array, codes: Array) -> tuple[Array, Array, Array]:
-        """For some observations: their code's value in their own version, residual and weight."""
-        some = np.arange(0, len(codes), 1 + len(codes) // 50_000)
-        folds = self.folds[some]
-        return versions[codes[some], folds], self.residuals[some, folds], self.weights[some]
-
-    def explain(self, effects: Array, codes: Array) -> None:
-        """Take each code's effects, codes x FOLDS x targets, out of the residuals."""
-        self.residuals[..., : effects.shape[2]] -= effects.take(codes, 0)
+        """For some observations: their code's value in their own version, targets and weight."""
+        some = slice(None, None, 1 + len(codes) // 50_000)
+        return versions[codes[some], self.folds[some]], self.targets[some], self.weights[some]

@@ -33,10 +33,10 @@ class Options:
 class Lesson:
     """The rows to learn from, and what is known of them. The arrays have an entry per table row.
 
-    ``rows`` is None for all rows. A row that it lists several times stands for as many
-    independent observations. Rows of one of the ``groups`` must not vouch for each other.
-    ``monotonic`` is -1, 0 or 1 for each column. A fit that is ``continued`` by warm starts leaves
-    room for new levels.
+    ``rows`` is None for all rows. Equal rows, and a row that it lists several times, stand for as
+    many independent observations, unless they are ``copies``. Copies, and rows of one of the
+    ``groups``, must not vouch for each other. ``monotonic`` is -1, 0 or 1 for each column. A fit
+    that is ``continued`` by warm starts leaves room for new levels.
     """
 
     rows: Array | None = None
@@ -46,3 +46,4 @@ class Lesson:
     groups: Array | None = None
     monotonic: Array | None = None
     continued: bool = False
+    copies: bool = False

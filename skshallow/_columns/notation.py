@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .._base.arrays import Array
-from .cells import LONGEST_VALUE, is_placeholder, is_word, parsed, plain
+from .cells import LONGEST_VALUE, is_placeholder, is_word, parsed
 from .tables import Table
 from .times import as_span
 
@@ -76,7 +76,7 @@ class Notation:
         """Return a cell as a float, or NaN if it is missing."""
         if isinstance(value, float):
             return value
-        cell = plain(value)
+        cell = table.plain(value, column)
         if cell is None:
             return math.nan
         if not isinstance(cell, str):
@@ -99,8 +99,8 @@ class Notation:
             wanted += f" such as '{f'12{self.decimal}5 {self.unit}'.strip()}'"
         raise ValueError(
             f"{table.label(column)} must hold {wanted}, but holds {cell[:LONGEST_VALUE]!r}. Make "
-            'missing cells NaN or None. Categories need preprocessing="auto", and must be '
-            "categories from the start."
+            'missing cells NaN or None. Other text needs preprocessing="auto" and, from the first '
+            "fit on, text in the column or an entry in feature_types."
         )
 
 

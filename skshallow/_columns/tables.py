@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn.utils import check_array
 
 from .._base.arrays import Array
+from .cells import Cell, plain
 from .times import Zone, zone_of
 
 #: What a column's dtype says. Of a "text" column, only the values can tell more.
@@ -72,6 +73,13 @@ class Table:
                 f"{self.label(column)}: each cell of the X argument must be a string or a "
                 f"number ({error})."
             ) from error
+
+    def plain(self, value: Any, column: int) -> Cell:
+        """Return a cell of this column as plain Python."""
+        try:
+            return plain(value)
+        except TypeError as error:
+            raise TypeError(f"{self.label(column)}: {error}") from error
 
     @cached_property
     def storage(self) -> list[Storage]:
@@ -151,7 +159,13 @@ def _seconds(times: Array) -> Array:
 
 
 def _storage_of_objects(cells: Iterable[Any]) -> Storage:
-    return "number" if set(map(type, cells)) <= _PLAIN_NUMBERS else "text"
+    types = set(map(type, cells))
+    fit = types <= _PLAIN_NUMBERS and not (int in types and any(map(_is_huge, cells)))
+    return "number" if fit else "text"
+
+
+def _is_huge(cell: Any) -> bool:
+    return type(cell) is int and cell.bit_length() > 1023
 
 
 def _factorize_objects(cells: Iterable[Any]) -> Distinct:
@@ -168,11 +182,11 @@ class RecordTable(Table):
         self.n_rows, self.n_columns = len(native), len(names)
         try:
             self._rows = [[record[name] for name in names] for record in native]
-        except KeyError:
+        except (KeyError, TypeError, IndexError):
+            if not all(isinstance(record, Mapping) for record in native):
+                raise TypeError("X mixes records (dicts) with rows of another type.") from None
             self._rows = [list(map(record.get, names)) for record in native]
             self.absent = [j for j, name in enumerate(names) if any(name not in r for r in native)]
-        except (TypeError, IndexError):
-            raise TypeError("X mixes records (dicts) with rows of another type.") from None
         self.first_row = self._rows[0]
 
     @cached_property
@@ -345,6 +359,8 @@ def as_table(X: Any) -> Table:
         cells = X.data if X.dtype.kind in "fiub" else X.data.astype(object)
         X = np.where(np.ma.getmaskarray(X), np.nan, cells)
     elif isinstance(X, list | tuple):
+        if not X:
+            raise ValueError("X has no rows.")
         # NumPy would turn the numbers beside a string into strings too.
         X = array if (array := np.asarray(X)).dtype.kind not in "US" else np.array(X, object)
     return ArrayTable(check_array(X, dtype=None, ensure_all_finite=False))

@@ -19,7 +19,7 @@ MANY_LEVELS = 48
 #: In a column of more levels than this, those seen once are not one-hot.
 _SOME_LEVELS = 32
 #: Among many levels, a common one has this share of the rows, and so many rows.
-_COMMON_SHARE, _COMMON_ROWS = 1 / 200, 10
+_COMMON_SHARE, _COMMON_ROWS = 1 / 200, 200
 #: The most levels of a column. Beyond it, the rarest are forgotten.
 MAX_VOCABULARY = 2**22
 
@@ -64,38 +64,31 @@ class Category(ColumnEncoder):
         counts = column.counts
         total = counts.total()
         many = len(counts) > min(MANY_LEVELS, column.max_levels)
-        least = 2.0 if len(counts) > _SOME_LEVELS else 1.0
+        least = 2.0 if len(counts) > _SOME_LEVELS and not column.stream else 1.0
         if many and column.n_targets and not column.stream:
             least = max(_COMMON_ROWS, _COMMON_SHARE * total)
-        hot = sorted((level for level, n in counts.items() if n >= least), key=_by_value)
-        hot = sorted(
-            sorted(hot, key=lambda level: -counts[level])[: column.max_levels], key=_by_value
-        )
+        ranked = [level for level, _ in counts.most_common(MAX_VOCABULARY)]
+        hot = [level for level in ranked[: column.max_levels] if counts[level] >= least]
+        rest = ranked[len(hot) :]
+        hot.sort(key=_by_value)
         mean = np.array([counts[level] / total for level in hot], np.float32)
         if column.stream:
             mean = np.zeros(min(column.max_levels, max(column.room, 2 * len(hot))), np.float32)
-        effects = None
+        complete = not rest and (column.stream or not many)
+        levels, effects = hot, None
         if many or (column.grows and column.n_targets):
-            effects = Effects.start(column.n_targets, len(counts))
-        elif not len(mean):
+            levels = hot if column.stream else hot + rest
+            effects = Effects.start(column.n_targets, max(len(mean), len(levels)))
+        elif not hot:
             mean = np.zeros(1, np.float32)
-        values = column.table.distinct(column.index)[1]
-        respellings = _respellings(values[:10_000], hot)
-        encoder = cls(
-            column.index, Vocabulary(hot), mean, len(hot) == len(counts), respellings, effects
-        )
-        if many and not column.stream:
-            rest = [
-                level for level, _ in counts.most_common() if level not in encoder.levels.positions
-            ]
-            encoder.levels = Vocabulary([*hot, *rest[: MAX_VOCABULARY - len(hot)]])
-        return encoder
+        respellings = _respellings(column.table.distinct(column.index)[1][:2000], hot)
+        return cls(column.index, Vocabulary(levels), mean, complete, respellings, effects)
 
     @classmethod
     def start_empty(cls, column: Column) -> Self:
         """Start on a column of a stream that has had no value yet."""
         mean = np.zeros(min(column.max_levels, column.room), np.float32)
-        effects = Effects.start(column.n_targets, 0) if column.n_targets else None
+        effects = Effects.start(column.n_targets, len(mean)) if column.n_targets else None
         return cls(column.index, Vocabulary([]), mean, True, [], effects, text_only=True)
 
     @property
@@ -210,9 +203,7 @@ class Category(ColumnEncoder):
 
     @property
     def studies(self) -> bool:
-        return (
-            self.effects is not None and len(self.levels.values) >= self.slots and not self.complete
-        )
+        return self.effects is not None and not self.complete
 
     def study(self, table: Table, course: Course) -> None:
         assert self.effects is not None

@@ -101,7 +101,7 @@ class ColumnEncoder:
         return False
 
     def study(self, table: Table, course: Course) -> None:
-        """Learn from the course's residuals, in place, and take what it explains out of them."""
+        """Learn from the labels, in place."""
 
 
 @dataclass

@@ -24,8 +24,10 @@ from ..times import DAY, HOUR, Zone, as_moment, as_span, local_seconds, on_clock
 from .column import Column, ColumnEncoder, Plan
 
 WEEK, YEAR = 7 * DAY, 365.2425 * DAY
-WAVE_HEIGHT, RAMP_HEIGHT = 0.5, 0.6
-_DAY_WAVES, _YEAR_WAVES, _RAMPS = (1, 2, 3), (1, 2, 3), 8
+WAVE_HEIGHT, RAMP_HEIGHT, OUTSIDE_HEIGHT = 0.7, 0.6, 2.0
+#: Waves in a day and in a year. Each year's wave and each ramp takes so many rows.
+_DAY_WAVES, _YEAR_WAVES, _ROWS_PER_WAVE = (1, 2, 3), (1, 2, 3, 4, 6, 12), 1000
+_RAMPS, _ROWS_PER_RAMP = 24, 400
 #: The lengths of the stretches of time that get effects, as levels do.
 _STRETCHES = (2 * WEEK, DAY, 4 * HOUR)
 _MOSTLY = 0.9
@@ -121,6 +123,15 @@ def read_seconds(table: Table, column: int, order: str | None, zone: Zone) -> Ar
     return table.once(("seconds", column, order, zone), of_column)
 
 
+def _period(seconds: Array) -> tuple[float, float]:
+    """Return the first and the last date. A stray far in the future does not count."""
+    if not len(seconds):
+        return math.inf, -math.inf
+    early, late = np.sort(seconds)[[len(seconds) // 100, -1 - len(seconds) // 100]]
+    fence = late + max(late - early, YEAR) / 4
+    return float(seconds.min()), float(seconds[seconds <= fence].max())
+
+
 @dataclass
 class Stretches:
     """Effects of stretches of ``length`` seconds. ``starts`` counts those since 1970, by level."""
@@ -170,24 +181,22 @@ class Date(ColumnEncoder):
     def start(cls, column: Column, seconds: Array, order: str | None, zone: Zone) -> Self:
         seconds = seconds if column.rows is None else seconds[column.rows]
         seconds = seconds[~np.isnan(seconds)]
-        first, last = (seconds.min(), seconds.max()) if len(seconds) else (math.inf, -math.inf)
         sample = np.sort(seconds)[:: 1 + len(seconds) // 4096]
-        has_clock = column.stream or len(np.unique(seconds % DAY)) > 1
-        periods = [DAY / n for n in _DAY_WAVES * has_clock] + [YEAR / n for n in _YEAR_WAVES]
+        has_clock = bool(column.stream or np.any(seconds % DAY != seconds[:1] % DAY))
+        yearly = _YEAR_WAVES[: 3 if column.stream else 1 + len(seconds) // _ROWS_PER_WAVE]
+        periods = [DAY / n for n in _DAY_WAVES * has_clock] + [YEAR / n for n in yearly]
         edges, n_passing = np.zeros(0), 0
         if len(sample) and not column.stream:
-            n_ramps = min(_RAMPS, 1 + len(seconds) // 50)
+            n_ramps = min(_RAMPS, 2 + len(seconds) // _ROWS_PER_RAMP)
             edges = np.unique(np.quantile(sample, np.linspace(0, 1, n_ramps + 1)))
-            n_passing = len(_YEAR_WAVES) * bool(
-                np.ptp(np.quantile(sample, [0.01, 0.99])) < 1.9 * YEAR
-            )
+            n_passing = len(yearly) * bool(np.ptp(np.quantile(sample, [0.01, 0.99])) < 1.9 * YEAR)
         stretches = [
             Stretches(length, [], Effects.start(column.n_targets, 0))
             for length in _STRETCHES
             if column.n_targets and (has_clock or length >= DAY)
         ]
         mean = np.zeros(2 * len(periods) + 7 + len(edges[1:]), np.float32)
-        fields = np.array(periods), n_passing, edges, float(first), float(last), mean, stretches
+        fields = np.array(periods), n_passing, edges, *_period(seconds), mean, stretches
         encoder = cls(column.index, order, zone, *fields)
         if len(sample) and not column.stream:
             encoder.mean = encoder._shapes(sample).mean(1).astype(np.float32)
@@ -241,7 +250,7 @@ class Date(ColumnEncoder):
             out[n_shapes:-2] = np.concatenate(effects, 1).T
         out[n_waves - 2 * self.n_passing : n_waves] *= inside
         out[n_waves + 7 : -2] *= inside
-        out[-2], out[-1] = missing, ~(inside | missing)
+        out[-2], out[-1] = missing, ~(inside | missing) * OUTSIDE_HEIGHT
 
     @property
     def studies(self) -> bool:
@@ -249,7 +258,7 @@ class Date(ColumnEncoder):
 
     def study(self, table: Table, course: Course) -> None:
         seconds = read_seconds(table, self.column, self.order, self.zone)[course.rows]
-        self.first = float(np.fmin.reduce(seconds, initial=self.first))
-        self.last = float(np.fmax.reduce(seconds, initial=self.last))
+        first, last = _period(seconds[~np.isnan(seconds)])
+        self.first, self.last = min(first, self.first), max(last, self.last)
         for one in self.stretches:
             one.effects.study(one.codes(seconds, learn=True), course)

@@ -21,7 +21,9 @@ from .column import Column, ColumnEncoder, Plan
 _NOVEL_SHARE = 0.05
 #: Texts up to this mean length are cut into fragments too, and are levels too if they repeat.
 _SHORT, _REPEATED_SHARE = 60, 0.2
-_RIDGE, _STEPS = 3.0, 6
+#: A weaker ridge is tried while the labels exceed the scores of other folds by this factor.
+_RIDGES, _TOO_TIMID = (5.0, 1.0, 0.2), 1.1
+_STEPS = 6
 _LEAST_BITS, _GROWING_BITS, _MOST_BITS = 12, 16, 19
 #: Without labels, the outputs are so many latent topics.
 _TOPICS = 24
@@ -105,6 +107,7 @@ class Text(ColumnEncoder):
     n_texts: int
     gain: Array
     usual_length: float
+    ridge: float = 1.0
 
     def __post_init__(self) -> None:
         # A copy of a model must not share them, and a mapped file cannot be written to.
@@ -163,7 +166,7 @@ class Text(ColumnEncoder):
                 (folds == NO_FOLD)[:, None], versions.mean(1)[codes], versions[codes, folds]
             )
         lengths = lengths[codes]
-        outputs[:, :-2] = scores * self.gain
+        outputs[:, :-2] = np.arcsinh(scores * self.gain)
         outputs[:, -2] = (np.log1p(lengths) - self.usual_length) * _LENGTH_GAIN * (lengths > 0)
         outputs[:, -1] = lengths == 0
         return (outputs,)
@@ -215,19 +218,24 @@ class Text(ColumnEncoder):
         if course.occasion != "fit":
             sums -= self._scores(matrix, weights) * counts[..., None]
         squares = type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
-        prior = _RIDGE + self.evidence[used, None, None]
         evidence = squares.T @ counts.mean(1)
-        weights += _ridge(matrix, sums, counts[..., None], prior, prior + evidence[:, None, None])
+
+        def step(ridge: float) -> Array:
+            prior = ridge + self.evidence[used, None, None]
+            return _ridge(matrix, sums, counts[..., None], prior, prior + evidence[:, None, None])
+
+        if course.occasion != "fit":
+            weights += step(self.ridge)
+        for ridge in _RIDGES if course.occasion == "fit" else ():
+            weights, self.ridge = step(ridge), ridge
+            # The scores count as far as they hold for other folds, so idle text does no harm.
+            blind, targets, shares = course.blind(self._scores(matrix, weights), codes)
+            agreement, size = shares @ (blind * targets), shares @ blind**2 + 1e-12
+            self.gain = (GAIN / course.spread * (agreement / size).clip(0.05, 2)).astype(np.float32)
+            if agreement.sum() < _TOO_TIMID * size.sum():
+                break
         self.weights[used] = weights
         self.evidence[used] += evidence
-        scores = self._scores(matrix, weights)
-        if course.occasion == "fit":
-            # The scores count as far as they hold for other folds, so idle text does no harm.
-            blind, residuals, row_weights = course.blind(scores, codes)
-            slope = row_weights @ (blind * residuals) / (row_weights @ blind**2 + 1e-12)
-            self.gain = (GAIN / course.spread * slope.clip(0.05, 1.5)).astype(np.float32)
-            scores *= slope.clip(0, 1)
-        course.explain(scores, codes)
 
     def _find_topics(self, matrix: Matrix, used: Array) -> None:
         _, sizes, topics = randomized_svd(
