@@ -1,34 +1,16 @@
-"""Export to ONNX. Importing this module teaches skl2onnx our estimators.
+"""Export to ONNX. It needs the ``onnx`` extra.
 
-It needs the ``onnx`` extra.
+Importing this module also teaches skl2onnx our estimators, for the export of Pipelines.
 """
 
-from skl2onnx import update_registered_converter
+from contextlib import suppress
 
-from .._classifier import ShallowNetClassifier
-from ..preprocessing import TableEncoder
-from . import _estimators
+from ._export import export
 from ._graph import Graph
 from ._layers import register_converter
 
-__all__ = ["Graph", "register_converter"]
+__all__ = ["Graph", "export", "register_converter"]
 
-update_registered_converter(
-    ShallowNetClassifier,
-    "SkshallowShallowNetClassifier",
-    _estimators.classifier_shapes,
-    _estimators.convert_classifier,
-    parser=_estimators.parse_classifier,
-    options={
-        "zipmap": [True, False, "columns"],
-        "nocl": [True, False],
-        "output_class_labels": [False, True],
-        "raw_scores": [False, True],
-    },
-)
-update_registered_converter(
-    TableEncoder,
-    "SkshallowTableEncoder",
-    _estimators.encoder_shapes,
-    _estimators.convert_encoder,
-)
+# `export` does without skl2onnx, which can lag behind scikit-learn and then fails to import.
+with suppress(ImportError):
+    from . import _skl2onnx  # noqa: F401

@@ -1,12 +1,13 @@
 """Layers and activations as ONNX nodes, from operators that runtimes have in both precisions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import activations as a
 from .. import layers
 from .._base.arrays import Array
-from .._network.network import Network
+from .._network.network import Network, Node
 from ._graph import Graph
 
 _Converter = Callable[[Graph, Any, str, list[Array]], str]
@@ -15,6 +16,12 @@ _Converter = Callable[[Graph, Any, str, list[Array]], str]
 def _dense(g: Graph, layer: layers.Dense, x: str, arrays: list[Array]) -> str:
     x = g("Gemm", x, *arrays)
     return x if layer.activation is None else _convert(g, layer.activation, x, [])
+
+
+def _in_turn(g: Graph, x: str) -> str:
+    for child in g.children:
+        x = child(x)
+    return x
 
 
 def _normalized(g: Graph, centred: str, variance: Any, epsilon: float, arrays: list[Array]) -> str:
@@ -58,6 +65,8 @@ _CONVERTERS: dict[type[Any] | str, _Converter] = {
     layers.Dense: _dense,
     layers.LayerNormalization: _layer_norm,
     layers.PReLU: lambda g, _, x, arrays: _leaky(g, x, arrays[0]),
+    layers.Residual: lambda g, _, x, __: g("Add", x, _in_turn(g, x)),
+    layers.Sequential: lambda g, _, x, __: _in_turn(g, x),
     a.ELU: lambda g, elu, x, _: _elu(g, x, elu.alpha),
     a.GELU: _gelu,
     a.HardSigmoid: lambda g, _, x, __: g("Clip", g("Add", g("Div", x, 6), 0.5), 0, 1),
@@ -86,6 +95,7 @@ def register_converter(plugin: type[Any] | str, converter: _Converter) -> None:
     converter
         ``converter(graph, plugin, x, arrays)`` adds nodes to a `Graph` and returns the name of
         the output. ``x`` names the input, and ``arrays`` are a layer's weights and statistics.
+        A container converts its children by calling those of ``graph.children``.
     """
     _CONVERTERS[plugin] = converter
 
@@ -101,10 +111,16 @@ def _convert(g: Graph, plugin: Any, x: str, arrays: list[Array]) -> str:
     return _CONVERTERS[key](g, plugin, x, arrays)
 
 
+def _convert_node(g: Graph, node: Node, values: Array, x: str) -> str:
+    if node.layer.training_only:
+        return x
+    children = [partial(_convert_node, g, child, values) for child in node.children]
+    arrays = [slot.of(values) for slot in node.weights + node.statistics]
+    return _convert(g.with_children(children), node.layer, x, arrays)
+
+
 def convert_network(g: Graph, network: Network, x: str) -> str:
     """Return the logits."""
     for node in network.nodes:
-        if not node.layer.training_only:
-            arrays = [slot.of(network.values) for slot in node.weights + node.statistics]
-            x = _convert(g, node.layer, x, arrays)
+        x = _convert_node(g, node, network.values, x)
     return x

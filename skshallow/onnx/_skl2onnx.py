@@ -1,8 +1,10 @@
-"""skl2onnx's parsers, shape calculators and converters for our two estimators."""
+"""Teaches skl2onnx our two estimators, so that it can export a Pipeline that holds them."""
 
 from typing import Any
 
 import numpy as np
+from onnx import TensorProto, helper
+from skl2onnx import update_registered_converter
 from skl2onnx._parse import _parse_sklearn_classifier
 from skl2onnx.common.data_types import (
     DoubleTensorType,
@@ -14,10 +16,57 @@ from skl2onnx.common.data_types import (
 from skl2onnx.common.utils_classifier import get_label_classes
 
 from .._base.arrays import Array
-from .._network.model import Model
-from ._graph import Graph
-from ._layers import convert_network, softplus
-from ._preprocessing import convert_encoding
+from .._classifier import ShallowNetClassifier
+from ..preprocessing import TableEncoder
+from ._encodings import convert_encoding
+from ._graph import ML, ML_OPSET, Graph
+from ._inputs import Input, column_names
+from ._model import as_tensor, convert_model
+
+
+def _inputs(operator: Any) -> list[Input]:
+    """Match the declared inputs with the columns: by name if they all have one, else by order."""
+    estimator, variables = operator.raw_operator, operator.inputs
+    names, n_columns = column_names(estimator), estimator.n_features_in_
+    by_name = {variable.raw_name: variable for variable in variables}
+    if names and by_name.keys() >= set(names):
+        variables = [by_name[name] for name in names]
+    widths = [variable.get_second_dimension() for variable in variables]
+    if widths == [None]:
+        widths = [n_columns]
+    if None in widths or sum(widths) != n_columns:
+        raise ValueError(
+            f"The model has {n_columns} columns, but the inputs' widths are {widths}. Declare "
+            "one input for all columns, or one shaped [None, 1] for each."
+        )
+    inputs, end = [], 0
+    for variable, width in zip(variables, widths, strict=True):
+        dtype = helper.tensor_dtype_to_np_dtype(variable.type.to_onnx_type().tensor_type.elem_type)
+        inputs.append(Input(variable.full_name, dtype, range(end, end := end + width)))
+    return inputs
+
+
+def _start_graph(scope: Any, container: Any, *variables: Any) -> Graph:
+    prefix = scope.get_unique_variable_name("skshallow")
+    return Graph(_precision(*variables), container.target_opset, prefix)
+
+
+def _hand_over(g: Graph, container: Any) -> None:
+    for tensor in g.constants:
+        # skl2onnx copies only a tensor's raw bytes, which strings do not use.
+        is_text = tensor.data_type == TensorProto.STRING
+        content = list(tensor.string_data) if is_text else tensor
+        container.add_initializer(tensor.name, tensor.data_type, list(tensor.dims), content)
+    for node in g.nodes:
+        container.add_node(
+            node.op_type,
+            list(node.input),
+            list(node.output),
+            op_domain=node.domain,
+            op_version=ML_OPSET if node.domain == ML else g.opset,
+            name=node.name,
+            **{one.name: helper.get_attribute_value(one) for one in node.attribute},
+        )
 
 
 def _precision(*variables: Any) -> type[np.floating[Any]]:
@@ -32,9 +81,10 @@ def encoder_shapes(operator: Any) -> None:
 
 def convert_encoder(scope: Any, operator: Any, container: Any) -> None:
     (output,), encoder = operator.outputs, operator.raw_operator
-    g = Graph(scope, container, _precision(output))
-    encoded = convert_encoding(g, encoder._model, operator.inputs, encoder)
+    g = _start_graph(scope, container, output)
+    encoded = convert_encoding(g, encoder._model, _inputs(operator), encoder)
     g("Identity", encoded, output=output.full_name)
+    _hand_over(g, container)
 
 
 def parse_classifier(scope: Any, net: Any, inputs: Any, custom_parsers: Any = None) -> Any:
@@ -48,8 +98,9 @@ def parse_classifier(scope: Any, net: Any, inputs: Any, custom_parsers: Any = No
 
 
 def _classes(scope: Any, net: Any) -> Array:
-    classes: Array = get_label_classes(scope, net)
-    return classes.astype(object if classes.dtype.kind in "OU" else np.int64)
+    """skl2onnx has only text and int64 labels."""
+    classes = as_tensor(get_label_classes(scope, net))
+    return classes if classes.dtype == object else classes.astype(np.int64)
 
 
 def classifier_shapes(operator: Any) -> None:
@@ -61,37 +112,33 @@ def classifier_shapes(operator: Any) -> None:
     operator.outputs[1].type.shape = shape
 
 
-def _log_mean(g: Graph, logs: list[str]) -> str:
-    top = g("Max", *logs)
-    total = g("Exp", g("Sub", logs[0], top))
-    for log in logs[1:]:
-        total = g("Add", total, g("Exp", g("Sub", log, top)))
-    return g("Add", top, g("Log", g("Div", total, len(logs))))
-
-
-def _scores(g: Graph, model: Model, x: str) -> str:
-    """Return what decision_function does, as a matrix."""
-    logits = [g("Div", convert_network(g, m.network, x), m.temperature) for m in model.members]
-    if len(logits) == 1:
-        return logits[0]
-    if model.labels.softmax:
-        return _log_mean(g, [g("LogSoftmax", z, axis=1) for z in logits])
-    yes = _log_mean(g, [g("Neg", softplus(g, g("Neg", z))) for z in logits])
-    return g("Sub", yes, _log_mean(g, [g("Neg", softplus(g, z)) for z in logits]))
-
-
 def convert_classifier(scope: Any, operator: Any, container: Any) -> None:
-    net, g = operator.raw_operator, Graph(scope, container, _precision(*operator.inputs))
-    model, (label, probabilities) = net._fitted(), (v.full_name for v in operator.outputs)
-    scores = _scores(g, model, convert_encoding(g, model.encoding, operator.inputs, net))
-    if model.labels.n_outputs == 1:
-        scores = g.beside([g("Neg", scores), scores])
-    if model.labels.multilabel:
-        g("Identity", g.cast(g("Greater", scores, 0), np.int64), output=label)
-    else:
-        classes = _classes(scope, net)
-        best = g("ArgMax", scores, axis=1, keepdims=0)
-        g("Gather", g.constant(classes, classes.dtype), best, output=label)
-    if not container.get_options(net, {"raw_scores": False})["raw_scores"]:
-        scores = g("Softmax", scores, axis=1) if model.labels.softmax else g("Sigmoid", scores)
-    g("Identity", g.cast(scores, _precision(operator.outputs[1])), output=probabilities)
+    net, g = operator.raw_operator, _start_graph(scope, container, *operator.inputs)
+    model, (label, probabilities) = net._fitted(), operator.outputs
+    encoded = convert_encoding(g, model.encoding, _inputs(operator), net)
+    raw = container.get_options(net, {"raw_scores": False})["raw_scores"]
+    labels, scores = convert_model(g, model, encoded, _classes(scope, net), raw)
+    g("Identity", labels, output=label.full_name)
+    g("Identity", g.cast(scores, _precision(probabilities)), output=probabilities.full_name)
+    _hand_over(g, container)
+
+
+update_registered_converter(
+    ShallowNetClassifier,
+    "SkshallowShallowNetClassifier",
+    classifier_shapes,
+    convert_classifier,
+    parser=parse_classifier,
+    options={
+        "zipmap": [True, False, "columns"],
+        "nocl": [True, False],
+        "output_class_labels": [False, True],
+        "raw_scores": [False, True],
+    },
+)
+update_registered_converter(
+    TableEncoder,
+    "SkshallowTableEncoder",
+    encoder_shapes,
+    convert_encoder,
+)
