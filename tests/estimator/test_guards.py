@@ -49,7 +49,8 @@ def spy():
 
             def backward():
                 io.d_x[...] = io.d_out
-                gradients.append(io.d_out.copy())
+                if io.training:
+                    gradients.append(io.d_out.copy())
 
             return forward, backward
 

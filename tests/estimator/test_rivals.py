@@ -106,6 +106,22 @@ def rows_copied_unevenly(rng):
     return with_rows(split(*noisy(rng, 1500)), np.repeat(np.arange(1500), rng.randint(1, 5, 1500)))
 
 
+def copied_beside_flags(rng, column, n_flags):
+    X = np.c_[column, rng.randint(2, size=(len(column), n_flags))]
+    case = split(X, labels(rng, (X[:, 0] - X[:, 0].mean()) / X[:, 0].std()))
+    return with_rows(case, np.repeat(np.arange(600), rng.randint(1, 6, 600)))
+
+
+@kind
+def copies_of_a_number_and_five_flags(rng):
+    return copied_beside_flags(rng, rng.normal(size=600 + TEST_ROWS), 5)
+
+
+@kind
+def copies_of_fourteen_flags(rng):
+    return copied_beside_flags(rng, rng.randint(2, size=600 + TEST_ROWS), 13)
+
+
 @kind
 def minority_oversampled(rng):
     case = split(*noisy(rng, 2000, offset=-3), score=auc)
