@@ -94,7 +94,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         with config_context(working_memory=0):  # the result is the only copy
             encoded = learn(self.options(), table, lesson, table.precision, stream=False)
         self._adopt(encoded.encoding, record)
-        return _joined(table, encoded.chunks(np.arange(table.n_rows)))
+        return _joined(table, encoded.chunks(np.arange(table.n_rows), for_training=True))
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Learn from one more batch. The first batch fixes the number of outputs.

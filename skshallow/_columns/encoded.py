@@ -1,6 +1,8 @@
 """A table's encoded rows, served in blocks: from one copy, or encoded again each time."""
 
+import mmap
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,10 +11,20 @@ from sklearn import get_config
 
 from .._base.arrays import Array, Matrix, rows_within, slices
 from .encoding import CHUNK_CELLS, Encoding
+from .folds import NO_FOLD
 from .tables import Table
 
-#: An encoded copy of this many cells is small.
-BUFFER_CELLS = 2**22
+_SMALL_FILE = 2**24
+
+
+def _is_large_file(array: Any) -> bool:
+    """A user maps a file to keep it out of memory. joblib maps arrays only to pass them on."""
+    if not isinstance(array, np.ndarray) or array.nbytes <= _SMALL_FILE:
+        return False
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    is_joblibs = "joblib_memmapping_folder" in str(getattr(array, "filename", ""))
+    return isinstance(array.base, mmap.mmap) and not is_joblibs
 
 
 class Encoded:
@@ -31,14 +43,16 @@ class Encoded:
     ) -> None:
         self.table, self.encoding, self.dtype, self._pending = table, encoding, dtype, pending
         self._parsed = encoding.read(table, folds)
+        self._hides = folds is not None and folds.max() != NO_FOLD and encoding.hides
         if pending is None:
             table.memo.clear()
-        #: All rows, or None where they would outgrow scikit-learn's ``working_memory``.
+        #: All rows, or None where they would outgrow scikit-learn's ``working_memory``, or copy a
+        #: large file.
         self.matrix: Matrix = None
         size = table.n_rows * (encoding.width + 1) * np.dtype(dtype).itemsize
         if encoding.keeps_sparse(self._parsed):
             self.matrix = encoding.apply(self._parsed, dtype, table)
-        elif table.n_rows == 1 or size <= get_config()["working_memory"] * 2**20:
+        elif size <= get_config()["working_memory"] * 2**20 and not _is_large_file(table.matrix):
             self.matrix = self._encode(None)
 
     def commit(self) -> None:
@@ -57,7 +71,15 @@ class Encoded:
         return block
 
     def block(self, rows: Array, keep_sparse: bool) -> tuple[Matrix, Array]:
-        """Return a matrix that holds these rows, and where it holds them."""
+        """Return a matrix that holds these rows as training sees them, and where it holds them."""
+        matrix, places = self._block(rows, keep_sparse)
+        if not self._hides:
+            return matrix, places
+        matrix = matrix.take(places, 0)
+        self.encoding.hide_some(matrix)
+        return matrix, np.arange(len(rows))
+
+    def _block(self, rows: Array, keep_sparse: bool) -> tuple[Matrix, Array]:
         if isinstance(self.matrix, np.ndarray):
             return self.matrix, rows.astype(np.intp, copy=False)
         if self.matrix is None:
@@ -76,10 +98,10 @@ class Encoded:
             parsed.numbers = parsed.numbers[:, :200]
         return parsed.dense_numbers()[:, :200].astype(np.float64)
 
-    def chunks(self, rows: Array) -> Iterator[Matrix]:
+    def chunks(self, rows: Array, for_training: bool = False) -> Iterator[Matrix]:
         """Yield these rows without the column of ones."""
         is_sparse = sparse.issparse(self.matrix)
         size = 8192 if is_sparse else rows_within(8 * CHUNK_CELLS, self.encoding.width)
         for part in slices(len(rows), size):
-            block, places = self.block(rows[part], is_sparse)
+            block, places = (self.block if for_training else self._block)(rows[part], is_sparse)
             yield block if is_sparse else block[places, :-1]

@@ -93,6 +93,14 @@ class Encoding:
         """Return the encoding that is ready for a further batch. This one stays as it is."""
         return self
 
+    @property
+    def hides(self) -> bool:
+        """Whether `hide_some` does anything."""
+        return False
+
+    def hide_some(self, block: Array) -> None:
+        """In some rows of a training block, hide what future rows will lack."""
+
     def keeps_sparse(self, parsed: Parsed) -> bool:
         return not isinstance(parsed.numbers, np.ndarray)
 

@@ -2,7 +2,6 @@
 
 import copy
 from functools import partial
-from typing import Any
 
 from numpy.typing import DTypeLike
 from scipy import sparse
@@ -73,9 +72,8 @@ def _encoded(
     return Encoded(table, encoding, dtype, folds)
 
 
-def learn_encoding(options: Any, table: Table, lesson: Lesson, stream: bool) -> Encoding:
+def learn_encoding(options: Options | None, table: Table, lesson: Lesson, stream: bool) -> Encoding:
     """Return a new encoding that has learned these rows."""
-    options = options.options() if hasattr(options, "options") else options
     with one_thread():
         encoding = _start(options, table, lesson, stream)
     if studies := _course(encoding, table, lesson, "stream" if stream else "fit"):
@@ -83,12 +81,13 @@ def learn_encoding(options: Any, table: Table, lesson: Lesson, stream: bool) -> 
     return encoding
 
 
-def learn(options: Any, table: Table, lesson: Lesson, dtype: DTypeLike, stream: bool) -> Encoded:
+def learn(
+    options: Options | None, table: Table, lesson: Lesson, dtype: DTypeLike, stream: bool
+) -> Encoded:
     """Return the table as training is to see it, with a new encoding.
 
     Without ``options`` it is taken as it is. A ``stream`` learns the labels in `commit`.
     """
-    options = options.options() if hasattr(options, "options") else options
     with one_thread():
         encoding = _start(options, table, lesson, stream)
         return _encoded(encoding, table, lesson, dtype, "stream" if stream else "fit")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import cycle
 from typing import Self
 
 import numpy as np
@@ -111,6 +112,19 @@ class TableEncoding(Encoding):
     @property
     def monotonic_outputs(self) -> Array:
         return np.pad(self.numbers.monotonic_outputs, (0, self.width - self.numbers.width))
+
+    @property
+    def hides(self) -> bool:
+        return any(encoder.hides for encoder in self.encoders)
+
+    def hide_some(self, block: Array) -> None:
+        # Every eighth row has all such columns hidden, and another eighth each one by itself.
+        # Since the rows are shuffled, they are other rows in each epoch.
+        end, alone = self.numbers.width, cycle([7, 1, 5, 2, 6, 4])
+        for encoder in self.encoders:
+            outputs = block[:, end : (end := end + encoder.width)]
+            for start in (3, next(alone)) if encoder.hides else ():
+                encoder.hide(outputs[start::8])
 
     def keeps_sparse(self, parsed: Parsed) -> bool:
         return False

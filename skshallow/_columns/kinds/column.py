@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -94,6 +94,12 @@ class ColumnEncoder:
     def absorb(self, table: Table, rows: Array | None) -> Self:
         """Return the encoder that is ready for a further batch. This one stays as it is."""
         return self
+
+    #: Whether future rows will lack some outputs, so that training must `hide` them at times.
+    hides: ClassVar[bool] = False
+
+    def hide(self, outputs: Array) -> None:
+        """Make these outputs, shaped rows x outputs, look like those of future rows."""
 
     @property
     def studies(self) -> bool:

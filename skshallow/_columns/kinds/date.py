@@ -1,8 +1,8 @@
 """Dates and timestamps. Clock times and durations are numbers of seconds.
 
 A model serves dates later than those that it was trained on. So what is tied to the trained
-period, as opposed to the calendar, is blank for such dates, and for some of the training rows,
-from which the net learns what to do without it.
+period, as opposed to the calendar, is hidden for such dates. It is also hidden in some rows of each
+epoch, from which the net learns what to do without it.
 """
 
 import math
@@ -234,23 +234,30 @@ class Date(ColumnEncoder):
     def read(self, table: Table, folds: Array | None) -> tuple[Array, ...]:
         seconds = read_seconds(table, self.column, self.order, self.zone)
         inside = (seconds >= self.first) & (seconds <= self.last)
-        if folds is not None:
-            inside &= folds != 0
         effects = [one.effects.outputs(one.codes(seconds), folds) for one in self.stretches]
         return seconds, inside, *effects
 
     def write(self, out: Array, *parsed: Array) -> None:
         seconds, inside, *effects = parsed
         missing = np.isnan(seconds)
-        n_waves, n_shapes = 2 * len(self.periods), len(self.mean)
+        n_shapes = len(self.mean)
         out[:n_shapes] = (
             self._shapes(np.where(missing, 0, seconds)) - self.mean[:, None]
         ) * ~missing
         if effects:
             out[n_shapes:-2] = np.concatenate(effects, 1).T
-        out[n_waves - 2 * self.n_passing : n_waves] *= inside
-        out[n_waves + 7 : -2] *= inside
-        out[-2], out[-1] = missing, ~(inside | missing) * OUTSIDE_HEIGHT
+        out[-2], out[-1] = missing, 0
+        if not inside.all():
+            outside = out.T[~inside]
+            self.hide(outside)
+            out.T[~inside] = outside
+
+    hides = True
+
+    def hide(self, outputs: Array) -> None:
+        n_waves = 2 * len(self.periods)
+        outputs[:, n_waves - 2 * self.n_passing : n_waves] = outputs[:, n_waves + 7 : -2] = 0
+        outputs[:, -1] = (1 - outputs[:, -2]) * OUTSIDE_HEIGHT
 
     @property
     def studies(self) -> bool:
