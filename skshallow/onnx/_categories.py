@@ -9,9 +9,9 @@ from .._columns.kinds.category import Category
 from .._columns.levels import UNSEEN
 from ._graph import Graph
 from ._inputs import MISSING_TEXTS, Inputs
-from ._lookup import number_codes, text_codes
+from ._lookup import TEXT_OPSET, number_codes, stripped, text_codes
 
-#: ONNX cannot strip or fold text, so a graph lists the likely spellings of so many levels.
+#: ONNX cannot fold text, so a graph lists the likely spellings of so many levels.
 _RESPELT_LEVELS = 4096
 _EXACT_INTEGERS = 2**53
 
@@ -24,9 +24,11 @@ def needs_text(category: Category) -> bool:
     )
 
 
-def _spellings(level: Cell) -> Iterator[str]:
+def _spellings(level: Cell, padded: bool) -> Iterator[str]:
     text = str(level)
-    yield from (f" {text}", f"{text} ", f" {text} ", text.lower(), text.upper(), text.title())
+    yield from (text.lower(), text.upper(), text.title())
+    if padded:
+        yield from (f" {text}", f"{text} ", f" {text} ")
     if isinstance(level, int):
         yield from (f"{level:d}", f"{level:d}.0", str(bool(level)))
 
@@ -34,11 +36,17 @@ def _spellings(level: Cell) -> Iterator[str]:
 def _from_text(g: Graph, category: Category, x: str) -> str:
     levels = category.levels
     codes = {str(level): code for code, level in enumerate(levels.values) if level is not None}
-    likely = [text for level in levels.values[:_RESPELT_LEVELS] for text in _spellings(level)]
-    for text in [*MISSING_TEXTS, *category.respellings, *likely]:
+    strips, common = g.opset >= TEXT_OPSET, levels.values[:_RESPELT_LEVELS]
+    likely = [text for level in common for text in _spellings(level, not strips)]
+    for text in [
+        *MISSING_TEXTS,
+        *category.respellings,
+        *map(str.strip, category.respellings),
+        *likely,
+    ]:
         if text not in codes and len(matches := levels.matches(text)) == 1:
             codes[text] = matches[0]
-    return text_codes(g, codes, x)
+    return text_codes(g, codes, stripped(g, x) if strips else x)
 
 
 def _numeric_levels(category: Category, inputs: Inputs) -> dict[int, float]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._columns.kinds.date import RAMP_HEIGHT, WAVE_HEIGHT, Date
+from .._columns.kinds.date import OUTSIDE_HEIGHT, RAMP_HEIGHT, WAVE_HEIGHT, Date
 from .._columns.times import DAY, Zone, on_clock
 from ._graph import Graph
 from ._inputs import Inputs
@@ -69,4 +69,5 @@ def convert_date(g: Graph, date: Date, inputs: Inputs) -> str:
     n_waves, of_calendar = 2 * len(date.periods), np.zeros(date.width - 2, bool)
     of_calendar[: n_waves - 2 * date.n_passing] = of_calendar[n_waves : n_waves + 7] = True
     shown = g("Where", g.constant(of_calendar, bool), present, inside)
-    return g.beside([g("Mul", g.beside(parts), shown), g.cast(missing), g("Sub", present, inside)])
+    outside = g("Mul", g("Sub", present, inside), OUTSIDE_HEIGHT)
+    return g.beside([g("Mul", g.beside(parts), shown), g.cast(missing), outside])

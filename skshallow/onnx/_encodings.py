@@ -59,16 +59,16 @@ def _number_from_text(g: Graph, encoding: TableEncoding, inputs: Inputs, column:
     notation = encoding.notations.get(column, Notation())
     if notation.gaps == "text":
         return g("Expand", np.nan, g("Shape", inputs.column(column)))
-    is_level = [x for x in encoding.encoders if isinstance(x, Category) and x.column == column]
-    if not is_level and (notation.gaps == "words" or notation.spans):
+    categories = [x for x in encoding.encoders if isinstance(x, Category) and x.column == column]
+    if not categories and notation != Notation(gaps="strays") and column in encoding.notations:
         problem = "is spelt in a way that a graph cannot read. Declare it DoubleTensorType."
         raise inputs.refusal(column, f"{problem} Feed it as numbers, or seconds.")
     others = dict(_BOOLEANS)
-    for level in is_level[0].levels.values if is_level else ():
+    for level in categories[0].levels.values if categories else ():
         if isinstance(level, str) and not (level.isascii() and level.isdecimal()):
             number, unit = as_amount(level, notation.decimal) or (np.nan, "")
             others[level] = number if unit in ("", notation.unit) else np.nan
-    return inputs.parsed(column, others)
+    return inputs.parsed(column, notation.unit, others)
 
 
 def _table(g: Graph, encoding: TableEncoding, inputs: Inputs) -> str:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ._graph import Graph
-from ._lookup import text_codes
+from ._lookup import TEXT_OPSET, piece, split, text_codes
 
 #: A string tensor has no missing value. These are what missing cells turn into on the way there.
 MISSING_TEXTS = ("", " ", "nan", "None", "<NA>")
 _NUMBER = r" *[-+]?(\d{1,100}(\.\d*)?|\.\d{1,100})([eE][-+]?\d\d?)? *"
-_REGEX_OPSET = 20
 
 
 class Input(NamedTuple):
@@ -26,6 +25,12 @@ class Input(NamedTuple):
 def column_names(estimator: Any) -> list[str]:
     """Return the names that the columns were fitted under, if they had any."""
     return list(getattr(estimator, "feature_names_in_", ()))
+
+
+def _without(g: Graph, text: str, unit: str) -> str:
+    """Take the first ``unit`` out of each text. One is appended, so that each has two pieces."""
+    pieces = split(g, g("StringConcat", text, g.constant(unit, object)), delimiter=unit)
+    return g("StringConcat", piece(g, pieces, 0), piece(g, pieces, 1))
 
 
 class Inputs:
@@ -61,16 +66,17 @@ class Inputs:
             parts.append(g.cast(source.name if whole else g.columns(source.name, positions)))
         return g.beside(parts)
 
-    def parsed(self, column: int, others: Mapping[str, float]) -> str:
+    def parsed(self, column: int, unit: str, others: Mapping[str, float]) -> str:
         """Return a text column as numbers. What is neither plain nor among ``others`` is NaN."""
         g, text = self.g, self.column(column)
-        if g.opset < _REGEX_OPSET:
+        if g.opset < TEXT_OPSET:
             raise self.refusal(
                 column,
-                f"is read as numbers but declared as text, which needs opset {_REGEX_OPSET}.",
+                f"is read as numbers but declared as text, which needs opset {TEXT_OPSET}.",
             )
+        digits = _without(g, text, unit) if unit else text
         # Cast fails on any text that is no number, so that must not reach it.
-        is_plain = g("RegexFullMatch", text, pattern=_NUMBER)
-        plain = g.cast(g("Where", is_plain, text, g.constant("0", object)))
+        is_plain = g("RegexFullMatch", digits, pattern=_NUMBER)
+        plain = g.cast(g("Where", is_plain, digits, g.constant("0", object)))
         codes = text_codes(g, {other: code for code, other in enumerate(others)}, text)
         return g("Where", is_plain, plain, g("Gather", [*others.values(), np.nan], codes))

@@ -1,7 +1,7 @@
 import pickle
-import subprocess
-import sys
+import re
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -198,15 +198,15 @@ def test_inputs_and_outputs_follow_the_fitted_model(table, wine):
     }
 
 
-def test_export_needs_no_skl2onnx():
+def test_export_needs_no_skl2onnx(python):
     program = """
 import sys
 sys.modules["skl2onnx"] = None
 import skshallow.onnx
 net = skshallow.ShallowNetClassifier().fit([[0], [1]], [0, 1])
-assert skshallow.onnx.export(net).graph.output[1].name == "probabilities"
+print(skshallow.onnx.export(net).graph.output[1].name)
 """
-    subprocess.run([sys.executable, "-c", program], check=True)
+    assert python(program) == "probabilities\n"
 
 
 def test_what_export_refuses(wine):
@@ -299,9 +299,28 @@ def test_thousands_of_levels(level, streamed):
     assert_encodes_alike(model, X)
 
 
+@pytest.mark.parametrize("spelt", ["{:05d}", "{} kg", "EUR {}"])
+def test_unseen_digits_still_count_as_numbers(spelt):
+    X, y = chosen([spelt.format(number) for number in range(100, 900, 20)])
+    model = net().fit(X, y)
+    assert {"c", f"c={X.c[0]}"} <= set(model.preprocessor_.get_feature_names_out())
+    assert_encodes_alike(model, pd.DataFrame({"c": [X.c[0], spelt.format(333), "", "n/a", "7"]}))
+
+
+def test_the_manuals_pipeline(python):
+    """Its block is marked "py", as it cannot run with the other blocks where skl2onnx is broken."""
+    skl2onnx()
+    page = (Path(__file__).parents[2] / "docs" / "onnx.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"^```py(?:thon)?\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    assert python("".join(blocks) + "print(exported.producer_name)") == "skl2onnx\n"
+
+
 def test_likely_spellings_of_a_level(table):
     X = table[0][:6].assign(city=["OSLO", "oslo", " Lima ", "nan", "Atlantis", ""])
-    assert_encodes_alike(net().fit(*table), X)
+    model = net().fit(*table)
+    assert_agrees(model, X, opset=13)
+    for city in (X.city, "   Lima  ", "", "  ", ["  ", "Oslo  "] * 3, "Oslo Lima"):
+        assert_encodes_alike(model, X.assign(city=city))
 
 
 @pytest.mark.parametrize("streamed", [False, True])
@@ -311,7 +330,7 @@ def test_dates(zone, streamed):
     stamps = pd.Series(pd.to_datetime(np.r_[seconds, -86_400_005, 4e9], unit="s", utc=True))
     stamps = stamps.dt.tz_convert(zone).mask(stamps.index % 17 == 3)
     X, y = stamps.to_frame("at"), (stamps.dt.hour > 11) ^ (stamps.dt.day_of_week > 4)
-    model = net(hidden_layer_sizes=8, max_iter=3)
+    model = net(hidden_layer_sizes=8)
     if streamed:
         model.partial_fit(X[:500], y[:500], [False, True]).partial_fit(X[500:999], y[500:999])
     else:
