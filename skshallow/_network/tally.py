@@ -119,5 +119,10 @@ class Tally:
         shares = (self.totals + extra) / (self.weight + extra * n_options)
         return shares[-labels.n_outputs :]
 
+    def guessing_loss(self, labels: Labels) -> float:
+        """Return the log loss of predicting the `prior`."""
+        logits, prior = self.prior_logits(labels)[None], self.prior(labels)[None]
+        return -float(LINKS[labels.softmax].log_likelihoods(logits, prior).sum())
+
     def prior_logits(self, labels: Labels) -> Array:
         return LINKS[labels.softmax].logits(self.prior(labels))

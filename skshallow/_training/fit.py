@@ -21,7 +21,7 @@ from .preparation import own_validation, prepare
 from .settings import Settings
 
 #: In rows: how firmly an ensemble starts from equal votes.
-_EVEN_VOTES = 1.0
+_EVEN_VOTES = 0.5
 
 
 def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model | None) -> Model:
@@ -47,6 +47,7 @@ def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model
         if not settings.calibration and settings.max_iter != 0:
             member.temperature = 1.0
         plan = recipe.plan_fit(settings, model, index, validated)
+        member.temperature = plan.temperature or member.temperature
         member.chosen = member.chosen | plan.chosen(settings)
         if settings.validation_fraction is None and prepared.held:
             member.chosen["validation_fraction"] = len(prepared.held.rows) / model.tally.rows
@@ -91,8 +92,7 @@ def _share_votes(outcomes: list[Outcome], validation: Examples) -> None:
 
 
 def _warn_if_untrained(model: Model, suspects: str) -> None:
-    prior = model.tally.prior(model.labels)
-    guessing = -model.link.log_likelihoods(model.link.logits(prior)[None], prior[None]).sum()
+    guessing = model.tally.guessing_loss(model.labels)
     if (loss := model.members[0].history["loss"][-1]) > 0.9 * guessing:
         warnings.warn(
             f"The net is hardly trained: its loss is {loss:.3g}, and guessing the class "

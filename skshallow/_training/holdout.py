@@ -23,16 +23,17 @@ def divide(
     seen: Observations,
     codes: Array,
     rows: Array,
-    fraction: float,
+    holds_out: bool,
     seed: int,
 ) -> tuple[Array, Array, Footprint | None]:
     """Return training rows, held-out rows, and the footprint that the fit will leave."""
     assert seen.keys is not None
     keys = _told_apart(seen.keys[rows]) if seen.independent else seen.keys[rows]
+    n_keys = int(np.count_nonzero(np.diff(np.sort(keys)))) + 1 if seen.together else len(keys)
+    fraction = recipe.holdout_fraction(settings, len(rows), n_keys) if holds_out else 0.0
     footprint: Footprint | None
     if earlier is None or not earlier.members[0].epochs:
-        n_keys = np.count_nonzero(np.diff(np.sort(keys))) + 1 if seen.together else len(keys)
-        footprint = Footprint.blank(int(n_keys), seen.by_group)
+        footprint = Footprint.blank(n_keys, seen.by_group)
     else:
         footprint = earlier.footprint
         footprint = footprint if footprint and footprint.by_group == seen.by_group else None

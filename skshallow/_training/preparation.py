@@ -65,8 +65,7 @@ def prepare(
 
     taught, trained, held, footprint = rows, rows, rows[:0], None
     if seen.keys is not None:
-        fraction = recipe.holdout_fraction(settings, len(rows)) if holds_out else 0.0
-        trained, held, footprint = divide(settings, earlier, seen, codes, rows, fraction, seeds[0])
+        trained, held, footprint = divide(settings, earlier, seen, codes, rows, holds_out, seeds[0])
         taught = rows if recipe.wins_holdout_back(settings) else trained
     is_whole = len(taught) == table.n_rows and seen.repeats is None
     lesson = Lesson(None if is_whole else taught, labels, codes, weights, data.groups, signs)

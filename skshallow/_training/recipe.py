@@ -40,6 +40,8 @@ CATCH_UP_POWER, MOST_CATCH_UP = 0.6, 30
 BATCH, BATCHES, SMALLEST_BATCH, LARGE_BATCH, LARGE_BATCH_ROWS = 192, 10, 32, 512, 100_000
 SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.035, -0.45, 0.17
 SHRINKAGE_COLUMNS, LEAST_SHRINKAGE_SIZE = 20, 0.02
+#: Rows whose labels hold less than a bit each, as beside a rare class, teach less.
+SHRINKAGE_BITS_POWER = 0.25
 SMOOTHING, WEIGHT_DECAY, BETA_2 = 0.035, 0.05, 0.95
 #: In steps: how long Adam's squares may remember in a fit, and how long they do in a stream.
 FIT_MEMORY, STREAM_MEMORY = 1000, 100_000
@@ -47,6 +49,8 @@ FIRST_SPREAD, SMOOTH_FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.7, 0.1
 PATIENCE, USUAL_PATIENCE = 0.22, 10
 HELD_ROWS, MOST_HELD_ROWS, FEWEST_ROWS = 60, 20_000, 40
 HELD_SHARE, ENSEMBLE_HELD_SHARE, MOST_HELD_SHARE = 0.1, 0.2, 0.25
+#: A net learns a table without a hold-out by heart, and is too sure by about this factor.
+TINY_TEMPERATURE = 1.6
 #: A class is rare below this share of an even split.
 RARE = 0.2
 #: The share of the epochs that train on all rows, and where in the schedule they take it up.
@@ -71,9 +75,9 @@ class Variant:
 
 VARIANTS = (
     Variant(),
-    Variant(widths=(1.0, 0.5), dropout=0.1),
-    Variant(shrinkage=5),
-    Variant(widths=(1.5,), dropout=0.25, shrinkage=0.3, epochs=1.5),
+    Variant(widths=(1.5, 1.0), dropout=0.1, shrinkage=0.5, epochs=1.8),
+    Variant(widths=(1.0, 1.0), shrinkage=3),
+    Variant(shrinkage=4),
     Variant(widths=(1.0, 1.0), shrinkage=0.3),
 )
 
@@ -104,6 +108,8 @@ class Plan:
     final_epochs: int = 0
     stopper: EarlyStopping | None = None
     keeps_base_rate: bool = False
+    #: For a table too small to fit one on.
+    temperature: float | None = None
     #: The parameters that are far from the recipe's values, if any.
     far_off: str = ""
 
@@ -195,14 +201,14 @@ def wants_validation(settings: Settings) -> bool:
     return demands_validation(settings) or settings.calibration or automatic_stop or scored
 
 
-def holdout_fraction(settings: Settings, n_rows: int) -> float:
-    """Return the share of rows to hold out; 0 if nothing needs them, or too few are there."""
+def holdout_fraction(settings: Settings, n_rows: int, n_units: int) -> float:
+    """Return the share of units to hold out; 0 if nothing needs them, or too few are there."""
     useful = wants_validation(settings) and n_rows >= FEWEST_ROWS
     if settings.max_iter == 0 or not (useful or demands_validation(settings)):
         return 0.0
     blends = settings.n_estimators > 1 and wins_holdout_back(settings)
     share = _clamp(
-        HELD_ROWS / n_rows, ENSEMBLE_HELD_SHARE if blends else HELD_SHARE, MOST_HELD_SHARE
+        HELD_ROWS / n_units, ENSEMBLE_HELD_SHARE if blends else HELD_SHARE, MOST_HELD_SHARE
     )
     return _given(settings.validation_fraction, min(share, MOST_HELD_ROWS / n_rows))
 
@@ -252,6 +258,10 @@ def _can_shrink(settings: Settings, network: Network) -> bool:
             "front of the first one changes the width."
         )
     return possible
+
+
+def _bits(model: Model) -> float:
+    return model.tally.guessing_loss(model.labels) / math.log(2)
 
 
 def plan_stream(settings: Settings, model: Model, network: Network, n_rows: int) -> Plan:
@@ -318,6 +328,7 @@ def plan_fit(settings: Settings, model: Model, index: int, validated: Validated)
     if _can_shrink(settings, member.network) and scaled and isinstance(optimizer, Adam):
         shrinkage = SHRINKAGE * max(size, LEAST_SHRINKAGE_SIZE) ** SHRINKAGE_ROWS_POWER
         shrinkage *= (model.encoding.n_columns / SHRINKAGE_COLUMNS) ** SHRINKAGE_COLUMNS_POWER
+        shrinkage /= min(1.0, _bits(model)) ** SHRINKAGE_BITS_POWER
     beta_2 = _beta_2(min(FIT_MEMORY, 4 / (rarest * batch_size)))
     steps = Steps(
         optimizer=_filled(optimizer, beta_2=beta_2, weight_decay=WEIGHT_DECAY),
@@ -326,6 +337,7 @@ def plan_fit(settings: Settings, model: Model, index: int, validated: Validated)
         merges_rest=settings.batch_size is None,
         shrinkage=_given(settings.column_shrinkage, shrinkage * variant.shrinkage),
     )
+    is_tiny = n_rows < FEWEST_ROWS and not (validated or member.epochs)
     ends_on_all = validated == "hold-out" and wins_holdout_back(settings)
     # Other losses, and smoothing toward an even split, mean to move the probabilities.
     unbiased = type(loss) is CrossEntropy and (
@@ -338,6 +350,7 @@ def plan_fit(settings: Settings, model: Model, index: int, validated: Validated)
         epochs=epochs,
         final_epochs=int(epochs * FINAL_SHARE) if ends_on_all else 0,
         stopper=_stopper(settings, validated, auto_epochs, ends_on_all),
+        temperature=TINY_TEMPERATURE if is_tiny and settings.calibration and epochs else None,
         keeps_base_rate=bool(unbiased and rarest * max(2, len(prior)) < RARE),
         far_off=far_off,
     )
