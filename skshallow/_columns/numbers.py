@@ -21,7 +21,7 @@ CLIP = 2.5
 FAR = 1e6
 BIN_HEIGHT = 0.6
 #: A tail's output is ``TAIL_GAIN * arcsinh(excess / CLIP)``, of what the clip has taken off.
-TAIL_GAIN = 1.5
+TAIL_GAIN = 3.0
 #: The bins of all columns together, unless eight columns are to have more.
 MAX_TOTAL_BINS = 128
 MAX_DECORRELATED = 64
