@@ -317,7 +317,7 @@ def _pandas_table(frame: Any, pandas: Any) -> Table:
         return bool(numeric and dtype.fill_value == 0)
 
     names = frame.columns.tolist()
-    if len(frame) > 1 and all(map(is_sparse, frame.dtypes)):
+    if all(map(is_sparse, frame.dtypes)):
         return ArrayTable(frame.sparse.to_coo().tocsr(), names)
     return PandasTable(frame, names)
 

@@ -27,7 +27,8 @@ MAX_VOCABULARY = 2**22
 def plan(column: Column) -> Plan:
     counts = column.counts
     repeated = sum(n for level, n in counts.items() if n > 1 and level is not None)
-    if len(counts) > MANY_LEVELS and not (repeated or None in counts or column.grows):
+    may_tell = repeated or None in counts or column.grows or column.declared
+    if len(counts) > MANY_LEVELS and not may_tell:
         return Plan("ignore")  # ids, of which none says anything about another row
     return Plan("category", [Category.start(column)])
 
