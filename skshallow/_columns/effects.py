@@ -13,7 +13,7 @@ from .folds import FOLDS, MAX_LEARNED, NO_FOLD, Course
 _SHRINKAGES = np.array([0.5, 1, 2, 4, 8, 16, 32, 64, 128, 512, 4096], np.float32)
 _USUAL_SHRINKAGE = 6.0
 #: The output for an effect of one standard deviation of the target.
-GAIN = 1.5
+GAIN = 0.8
 _COUNT_GAIN = 0.25
 
 

@@ -176,15 +176,15 @@ def test_fit_transform_cross_fits():
 
 
 def test_idle_columns_do_no_harm():
-    X, _ = idle(3000)
-    rng = np.random.RandomState(1)
-    X["x"] = rng.normal(size=3000)
-    y = 2 * X.x > rng.logistic(size=3000)
-    crowded, alone = (
-        log_loss(y[2000:], net().fit(table[:2000], y[:2000]).predict_proba(table[2000:]))
-        for table in (X, X[["x"]])
-    )
-    assert crowded < 1.05 * alone
+    X, _ = idle(6000)
+    rng, losses = np.random.RandomState(1), []
+    for _ in range(3):
+        X["x"] = rng.normal(size=6000)
+        y = 2 * X.x > rng.logistic(size=6000)
+        for table in (X, X[["x"]]):
+            model = net().fit(table[:2000], y[:2000])
+            losses.append(log_loss(y[2000:], model.predict_proba(table[2000:])))
+    assert sum(losses[::2]) < 1.05 * sum(losses[1::2])
 
 
 @pytest.mark.parametrize("start", ["stream", "fit", "warm start"])

@@ -267,8 +267,8 @@ def test_arrow_dictionaries_and_record_batches():
     table = pa.table({"c": codes, "x": np.arange(12.0)})
     encoder = TableEncoder().fit(table)
     assert encoder.feature_types_ == {"c": "category", "x": "number"}
-    for given in (table.to_pandas(types_mapper=pd.ArrowDtype), table.to_batches()[0]):
-        assert_array_equal(TableEncoder().fit_transform(given), encoder.transform(table))
+    for other in (table.to_pandas(types_mapper=pd.ArrowDtype), table.to_batches()[0]):
+        assert_array_equal(TableEncoder().fit_transform(other), encoder.transform(table))
     reordered = table.select(["x", "c"]).to_batches()[0]
     assert_array_equal(encoder.transform(reordered), encoder.transform(table))
 

@@ -24,12 +24,14 @@ from ..times import DAY, HOUR, Zone, as_moment, as_span, local_seconds, on_clock
 from .column import Column, ColumnEncoder, Plan
 
 WEEK, YEAR = 7 * DAY, 365.2425 * DAY
-WAVE_HEIGHT, RAMP_HEIGHT, OUTSIDE_HEIGHT = 0.7, 0.6, 2.0
+WAVE_HEIGHT, RAMP_HEIGHT, OUTSIDE_HEIGHT = 0.7, 0.6, 1.2
 #: Waves in a day and in a year. Each year's wave and each ramp takes so many rows.
 _DAY_WAVES, _YEAR_WAVES, _ROWS_PER_WAVE = (1, 2, 3), (1, 2, 3, 4, 6, 12), 1000
 _RAMPS, _ROWS_PER_RAMP = 24, 400
 #: The lengths of the stretches of time that get effects, as levels do.
 _STRETCHES = (2 * WEEK, DAY, 4 * HOUR)
+#: With fewer rows, outputs whose chi-squared is no more than chance are scaled down this far.
+_ROWS_TO_SPARE, _CHANCE, _LEAST_GAIN = 30_000, 2.0, 0.15
 _MOSTLY = 0.9
 _ORDERS = ("dmy", "mdy", "ymd")
 
@@ -163,7 +165,8 @@ class Date(ColumnEncoder):
       ``edges``; the effects of each of the ``stretches``
     - a mark for a gap, and a mark for a date outside the trained period
 
-    ``mean`` is subtracted from the waves, weekdays and ramps. The last ``n_passing`` periods have
+    ``mean`` is subtracted from the waves, weekdays and ramps, and ``gain`` then scales them.
+    The last ``n_passing`` periods have
     not been seen to repeat, so they count as part of the trained period.
     """
 
@@ -175,6 +178,7 @@ class Date(ColumnEncoder):
     first: float
     last: float
     mean: Array
+    gain: Array
     stretches: list[Stretches]
 
     @classmethod
@@ -196,7 +200,15 @@ class Date(ColumnEncoder):
             if column.n_targets and (has_clock or length >= DAY)
         ]
         mean = np.zeros(2 * len(periods) + 7 + len(edges[1:]), np.float32)
-        fields = np.array(periods), n_passing, edges, *_period(seconds), mean, stretches
+        fields = (
+            np.array(periods),
+            n_passing,
+            edges,
+            *_period(seconds),
+            mean,
+            np.ones_like(mean),
+            stretches,
+        )
         encoder = cls(column.index, order, zone, *fields)
         if len(sample) and not column.stream:
             encoder.mean = encoder._shapes(sample).mean(1).astype(np.float32)
@@ -241,9 +253,8 @@ class Date(ColumnEncoder):
         seconds, inside, *effects = parsed
         missing = np.isnan(seconds)
         n_shapes = len(self.mean)
-        out[:n_shapes] = (
-            self._shapes(np.where(missing, 0, seconds)) - self.mean[:, None]
-        ) * ~missing
+        shapes = self._shapes(np.where(missing, 0, seconds)) - self.mean[:, None]
+        out[:n_shapes] = shapes * self.gain[:, None] * ~missing
         if effects:
             out[n_shapes:-2] = np.concatenate(effects, 1).T
         out[-2], out[-1] = missing, 0
@@ -269,3 +280,17 @@ class Date(ColumnEncoder):
         self.first, self.last = min(first, self.first), max(last, self.last)
         for one in self.stretches:
             one.effects.study(one.codes(seconds, learn=True), course)
+        if course.occasion == "fit" and course.targets.size and len(seconds) < _ROWS_TO_SPARE:
+            self._damp_idle(seconds, course)
+
+    def _damp_idle(self, seconds: Array, course: Course) -> None:
+        """Scale down the cycles and the trend that show no link to the labels: rows are scarce."""
+        known = ~np.isnan(seconds)
+        shapes = (self._shapes(seconds[known]) - self.mean[:, None]) * course.weights[known]
+        targets = course.targets[known] / course.spread
+        chi_squared = ((shapes @ targets) ** 2).mean(1) / ((shapes**2).sum(1) + 1e-9)
+        sizes = [2] * len(self.periods) + [7, len(self.edges[1:])]
+        groups = np.repeat(np.arange(len(sizes)), sizes)
+        evidence = (np.bincount(groups, chi_squared) / np.bincount(groups))[groups]
+        least = max(_LEAST_GAIN, len(seconds) / _ROWS_TO_SPARE)
+        self.gain = (1 - _CHANCE / (evidence + 1e-9)).clip(least, 1).astype(np.float32)
