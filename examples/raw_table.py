@@ -1,4 +1,4 @@
-"""Fit a table with text, gaps and skewed numbers, without any preprocessing of your own."""
+"""Fit a table with a date, an id, free text and gaps, without any preprocessing of your own."""
 
 import numpy as np
 import pandas as pd
@@ -6,23 +6,24 @@ from sklearn.model_selection import train_test_split
 
 from skshallow import ShallowNetClassifier
 
-rng = np.random.default_rng(0)
+rng, n = np.random.default_rng(0), 6000
+words = "please deliver to the back door gift wrap call first unsure about size may not fit".split()
+shops = rng.integers(300, size=n)
 X = pd.DataFrame(
     {
-        "age": rng.integers(18, 80, 3000),
-        "income": rng.lognormal(10, 1, 3000),
-        "city": rng.choice(["Lima", "Oslo", "Pune"], 3000),
-        "member": rng.random(3000) < 0.4,
+        "placed_at": pd.Timestamp("2025") + pd.to_timedelta(rng.integers(500_000, size=n), "min"),
+        "shop": [f"s{shop}" for shop in shops],
+        "note": [" ".join(rng.choice(words, 5)) for _ in range(n)],
+        "price": np.where(rng.random(n) < 0.1, np.nan, rng.lognormal(4, 1, n)),
     }
 )
-X.loc[rng.random(3000) < 0.1, "income"] = np.nan
-risk = (X.age < 30) * 2 + (X.city == "Lima") * 1.5 + X.income.isna() * 2 - X.member
-y = np.where(risk + rng.normal(0, 0.3, 3000) > 1.25, "leaves", "stays")
+risk = 2 * (X.placed_at.dt.hour < 6) + rng.normal(size=300)[shops] + 2 * X.note.str.contains("size")
+y = np.where(risk + (X.price > 100) + rng.normal(0, 0.3, n) > 1.5, "returned", "kept")
 X, X_test, y, y_test = train_test_split(X, y, random_state=0)
 
 net = ShallowNetClassifier(random_state=0).fit(X, y)
-print("The net sees:", ", ".join(net.preprocessor_.get_feature_names_out()))
+print("The columns were read as:", net.feature_types_)
 
-newcomer = pd.DataFrame([{"age": 24, "income": None, "city": "Quito", "member": False}])
-print(pd.DataFrame(net.predict_proba(newcomer), columns=net.classes_))
+order = {"placed_at": "2026-03-02T02:30", "shop": "s17", "note": "Unsure about the size!"}
+print(pd.DataFrame(net.predict_proba([order]), columns=net.classes_))
 print(f"Accuracy: {net.score(X_test, y_test):.3f}")

@@ -17,6 +17,8 @@ from .tables import Table
 from .times import local_seconds
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+#: Cells that are hashed at once, within the processor's cache.
+_AT_ONCE = 2**16
 
 
 def scrambled(bits: Array, salt: Any = _ODD) -> Array:
@@ -76,8 +78,10 @@ def _cell_hashes(table: Table) -> Iterator[Array]:
         yield scrambled(_number_bits(table.matrix), salts)
         return
     numeric = [column for column, stored in enumerate(table.storage) if stored == "number"]
-    for part in slices(len(numeric), rows_within(2**22, table.n_rows)):
-        yield scrambled(_number_bits(table.numbers(numeric[part])), salts[numeric[part]])
+    if numeric:
+        numbers = table.numbers(numeric)
+        for part in slices(len(numeric), rows_within(_AT_ONCE, table.n_rows)):
+            yield scrambled(_number_bits(numbers[:, part]), salts[numeric[part]])
     for column in sorted(set(range(table.n_columns)) - set(numeric)):
         yield scrambled(_column_bits(table, column), salts[column])[:, None]
 
@@ -95,7 +99,7 @@ def row_hashes(table: Table) -> Array:
 
     if table.matrix is None:
         return table.once("row_hashes", lambda: of(table)).copy()
-    size = rows_within(2**16, table.n_columns)
+    size = rows_within(_AT_ONCE, table.n_columns)
     return table.gather(of(table.take(part)) for part in slices(table.n_rows, size))
 
 

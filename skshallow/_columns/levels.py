@@ -54,6 +54,7 @@ def count_levels(table: Table, column: int, rows: Array | None) -> Counter[Cell]
                 counted[twins[loose(number)]] += counted.pop(number)
     usual: dict[str, str] = {}
     rare = max(2, counts.sum() // 20)
+    texts = [text for text in texts if len(text) <= LONGEST_VALUE]
     for text in sorted(texts, key=counted.__getitem__, reverse=True):
         first = usual.setdefault(_folded(text), text)
         if first is not text and counted[text] <= min(rare, counted[first] / 3):

@@ -87,6 +87,9 @@ class Table:
 
     def numbers(self, columns: Sequence[int]) -> Array:
         """Return columns stored as "number" in one array, with NaN for missing cells."""
+        return self.once(("numbers", *columns), lambda: self._numbers(columns))
+
+    def _numbers(self, columns: Sequence[int]) -> Array:
         raise NotImplementedError
 
     def seconds(self, column: int) -> tuple[Array, Zone]:
@@ -98,6 +101,14 @@ class Table:
         raise NotImplementedError
 
     def take(self, rows: slice | Array) -> "Table":
+        """Return some rows. They keep short lists of distinct values, even of those they lack."""
+        part = self._take(rows)
+        for key, found in self.memo.items():
+            if isinstance(key, int) and len(found[1]) <= part.n_rows:
+                part.memo[key] = found[0][rows], found[1]
+        return part
+
+    def _take(self, rows: slice | Array) -> "Table":
         raise NotImplementedError
 
     @cached_property
@@ -127,7 +138,7 @@ class ArrayTable(Table):
             return [_TIMES.get(self.native.dtype.kind, "text")] * self.n_columns
         return list(map(_storage_of_objects, self.native.T))
 
-    def numbers(self, columns: Sequence[int]) -> Array:
+    def _numbers(self, columns: Sequence[int]) -> Array:
         return np.asarray(self.native[:, columns], np.float64)
 
     def seconds(self, column: int) -> tuple[Array, Zone]:
@@ -137,7 +148,7 @@ class ArrayTable(Table):
         assert self.names is not None
         return ArrayTable(self.native[:, columns], [self.names[j] for j in columns])
 
-    def take(self, rows: slice | Array) -> Table:
+    def _take(self, rows: slice | Array) -> Table:
         return ArrayTable(self.native[rows], self.names)
 
     @cached_property
@@ -197,10 +208,10 @@ class RecordTable(Table):
     def storage(self) -> list[Storage]:
         return list(map(_storage_of_objects, self._columns))
 
-    def numbers(self, columns: Sequence[int]) -> Array:
+    def _numbers(self, columns: Sequence[int]) -> Array:
         return np.array([self._columns[column] for column in columns], np.float64).T
 
-    def take(self, rows: slice | Array) -> Table:
+    def _take(self, rows: slice | Array) -> Table:
         assert self.names is not None
         return RecordTable([self.native[row] for row in np.arange(self.n_rows)[rows]], self.names)
 
@@ -225,7 +236,7 @@ class PandasTable(Table):
             return "date"
         return "number" if dtype.kind in "fiub" else _TIMES.get(dtype.kind, "text")
 
-    def numbers(self, columns: Sequence[int]) -> Array:
+    def _numbers(self, columns: Sequence[int]) -> Array:
         frame = self.native if len(columns) == self.n_columns else self.native.iloc[:, columns]
         if all(isinstance(dtype, np.dtype) for dtype in frame.dtypes.tolist()):
             values: Array = frame.to_numpy()  # no copy, where the frame is one block
@@ -246,14 +257,20 @@ class PandasTable(Table):
     def select(self, columns: list[int]) -> Table:
         return as_table(self.native.iloc[:, columns])
 
-    def take(self, rows: slice | Array) -> Table:
+    def _take(self, rows: slice | Array) -> Table:
         return PandasTable(self.native.iloc[rows], self.names)
 
     @cached_property
     def first_row(self) -> Sequence[Any]:
-        return list(self.native.to_numpy(object)[0])
+        return list(self._objects[0])
+
+    @cached_property
+    def _objects(self) -> Array:
+        return np.asarray(self.native.to_numpy(object))
 
     def _factorize(self, column: int) -> Distinct:
+        if self.n_rows <= 256 and self.n_rows * self.n_columns <= 4096:  # as in a stream's batch
+            return _factorize_objects(self._objects[:, column].tolist())
         codes, values = self.native.iloc[:, column].factorize()
         return codes, values.tolist()
 
@@ -276,7 +293,7 @@ class PolarsTable(Table):
             return "date"
         return "duration" if name == "Duration" else "text"
 
-    def numbers(self, columns: Sequence[int]) -> Array:
+    def _numbers(self, columns: Sequence[int]) -> Array:
         numbers = np.empty((self.n_rows, len(columns)), order="F")
         for place, column in enumerate(columns):
             numbers[:, place] = self.native.to_series(column).to_numpy()
@@ -289,7 +306,7 @@ class PolarsTable(Table):
     def select(self, columns: list[int]) -> Table:
         return as_table(self.native[:, columns])
 
-    def take(self, rows: slice | Array) -> Table:
+    def _take(self, rows: slice | Array) -> Table:
         return PolarsTable(self.native[rows], self.names)
 
     @cached_property

@@ -78,6 +78,8 @@ def as_moment(value: Any, order: str | None) -> datetime | None:
         return value if isinstance(value, datetime) else datetime.combine(value, time())
     if not isinstance(value, str) or len(value) > LONGEST_VALUE:
         return None
+    if value[:8].isdigit() and value[8:9] not in "T ":
+        return None  # an id, such as 20250304-0012, which Python would take for a time
     try:
         return datetime.fromisoformat(value)
     except ValueError:

@@ -1,7 +1,7 @@
 """Text as hashed tokens, in any script. All texts are cut up at once, by array operations."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 import numpy as np
@@ -72,20 +72,36 @@ def tokenize(texts: Sequence[str], fragments: bool, bits: int) -> tuple[Array, A
     Tokens are words, marks and pairs of these; with ``fragments``, also runs of three and four
     characters.
     """
-    texts = [unicodedata.normalize("NFKC", text[:MAX_CHARACTERS]).casefold() for text in texts]
-    tokens, counts, start, size = [], [np.zeros(1, np.intp)], 0, 0
-    for stop, text in enumerate(texts, 1):
-        size += len(text) + 2
-        if size > _AT_ONCE or stop == len(texts):
-            keys = _keys(texts[start:stop], fragments, bits)
-            tokens.append((keys & (2**bits - 1)).astype(np.int32))
-            counts.append(np.bincount(keys >> bits, minlength=stop - start))
-            start, size = stop, 0
+    tokens, counts = [], [np.zeros(1, np.intp)]
+    for part in _parts(np.cumsum([0, *(min(len(text), MAX_CHARACTERS) + 2 for text in texts)])):
+        normal = [unicodedata.normalize("NFKC", t[:MAX_CHARACTERS]).casefold() for t in texts[part]]
+        keys = _keys(normal, fragments, bits)
+        tokens.append((keys & (2**bits - 1)).astype(np.int32))
+        counts.append(np.bincount(keys >> bits, minlength=len(normal)))
     return np.concatenate(tokens), np.concatenate(counts).cumsum()
 
 
-def unit_rows(weights: Array, tokens: Array, starts: Array, n_tokens: int) -> Matrix:
-    """Return a CSR matrix, texts x tokens, of these weights scaled to rows of length 1."""
-    filled = np.flatnonzero(counts := np.diff(starts))
-    weights /= np.repeat(np.sqrt(np.add.reduceat(weights**2, starts[filled])), counts[filled])
-    return sparse.csr_matrix((weights, tokens, starts), (len(counts), n_tokens))
+def _parts(starts: Array) -> Iterator[slice]:
+    """Cut texts into runs of moderate size, given where each starts and where the last ends."""
+    first, n_texts = 0, len(starts) - 1
+    while first < n_texts:
+        stop = min(int(starts.searchsorted(starts[first] + _AT_ONCE)), n_texts)
+        yield slice(first, first := stop)
+
+
+def count_tokens(tokens: Array, starts: Array, counted: Array, n_tokens: int) -> Array:
+    """Return how many of the ``counted`` texts, a mask, have each token."""
+    marks = np.ones(len(tokens), np.float32)
+    matrix = sparse.csr_matrix((marks, tokens, starts), (len(counted), n_tokens))
+    return np.asarray(matrix.T @ counted.astype(np.float32))
+
+
+def unit_rows(weigh: Callable[[Array], Array], tokens: Array, starts: Array, width: int) -> Matrix:
+    """Return a CSR matrix, texts x tokens, of the tokens' weights, scaled to rows of length 1."""
+    data, counts = np.empty(len(tokens), np.float32), np.diff(starts)
+    for part in _parts(starts):
+        entries = slice(starts[part.start], starts[part.stop])
+        weights, filled = weigh(tokens[entries]), counts[part] > 0
+        lengths = np.sqrt(np.add.reduceat(weights**2, starts[part][filled] - entries.start))
+        data[entries] = weights / np.repeat(lengths, counts[part][filled])
+    return sparse.csr_matrix((data, tokens, starts), (len(counts), width))

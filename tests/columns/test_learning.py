@@ -75,6 +75,8 @@ def test_unique_ids_are_ignored_and_not_stored():
     model = net().fit(X, X.x > 99)
     assert model.feature_types_ == {"id": "ignore", "x": "number"}
     assert b"order-17" not in pickle.dumps(model)
+    X.loc[:3, "id"] = [None, None, "twice", "twice"]
+    assert b"order-17" not in pickle.dumps(net().fit(X, X.x > 99))
 
 
 @pytest.mark.parametrize("script", SCRIPTS)

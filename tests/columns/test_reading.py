@@ -85,6 +85,15 @@ def test_placeholders_among_numbers(clean, gap):
     assert_reads_as(frame(clean.astype(str).where(keep, gap)), clean.where(keep), "number")
 
 
+def test_whole_numbers_with_marks_for_thousands():
+    assert_reads_as(frame((COUNTS * 3).map("{:,}".format)), COUNTS * 3, "number")
+
+
+def test_a_stream_that_starts_with_a_placeholder_has_levels():
+    encoder = TableEncoder().partial_fit(frame(["unknown"])).partial_fit(frame(["Lima"]))
+    assert list(encoder.get_feature_names_out()[:2]) == ["c=unknown", "c=Lima"]
+
+
 def test_numbers_stacked_with_strings():
     cities = rng.choice(["Lima", "Oslo"], 60)
     clean = pd.DataFrame({0: AMOUNTS, 1: cities})
@@ -204,6 +213,7 @@ def test_one_error_lists_all_undecided_columns():
         ["2019-20", "2020-21", "2021-22"],
         [f"{row}{seat}" for row in range(1, 15) for seat in "AB"],
         [f"s{i}" for i in range(30)],
+        [f"20250304-00{i}" for i in range(10, 40)],
     ],
     ids=lambda levels: levels[0],
 )

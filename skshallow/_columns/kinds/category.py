@@ -9,7 +9,7 @@ import numpy as np
 from ..._base.arrays import Array
 from ..cells import Cell, plain
 from ..effects import Effects
-from ..folds import Course
+from ..folds import FOLDS, Course
 from ..levels import UNSEEN, Vocabulary, count_levels
 from ..tables import Table
 from .column import Column, ColumnEncoder, Plan
@@ -20,8 +20,12 @@ MANY_LEVELS = 48
 _SOME_LEVELS = 32
 #: Among many levels, a common one has this share of the rows, and so many rows.
 _COMMON_SHARE, _COMMON_ROWS = 1 / 200, 200
+#: Of ids with so many levels per row, those seen once will hardly come again, and are not kept.
+_NEARLY_UNIQUE = 0.97
 #: The most levels of a column. Beyond it, the rarest are forgotten.
 MAX_VOCABULARY = 2**22
+#: Further training stops short of that where the effects would have more numbers than this.
+_MOST_GROWN = 10 * 2**22
 
 
 def plan(column: Column) -> Plan:
@@ -71,6 +75,8 @@ class Category(ColumnEncoder):
         ranked = [level for level, _ in counts.most_common(MAX_VOCABULARY)]
         hot = [level for level in ranked[: column.max_levels] if counts[level] >= least]
         rest = ranked[len(hot) :]
+        if many and not column.grows and len(counts) > _NEARLY_UNIQUE * (total - counts[None]):
+            rest = [level for level in rest if counts[level] > 1]
         hot.sort(key=_by_value)
         mean = np.array([counts[level] / total for level in hot], np.float32)
         if column.stream:
@@ -188,6 +194,9 @@ class Category(ColumnEncoder):
 
         if table.n_rows == 1:
             return list(filter(is_new, [plain(table.first_row[self.column])]))
+        codes, values = table.distinct(self.column)
+        if not (any(map(is_new, map(plain, values))) or (codes.min() < 0 and is_new(None))):
+            return []
         return sorted(filter(is_new, count_levels(table, self.column, rows)), key=_by_value)
 
     def absorb(self, table: Table, rows: Array | None) -> Self:
@@ -209,14 +218,13 @@ class Category(ColumnEncoder):
     def study(self, table: Table, course: Course) -> None:
         assert self.effects is not None
         if course.occasion != "fit":
-            new = self._new_levels(table, course.rows)[: MAX_VOCABULARY // 2]
-            if len(self.levels.values) + len(new) > MAX_VOCABULARY:
+            most = min(MAX_VOCABULARY, _MOST_GROWN // (FOLDS * self.effects.width))
+            new = self._new_levels(table, course.rows)[: most // 2]
+            if len(self.levels.values) + len(new) > most:
                 self._forget_rarest(self.effects)
             for cell in new:
                 self.levels.add(cell)
         self.effects.study(self._codes(table)[course.rows], course)
-        if (lacking := len(self.levels.values) + 1 - len(self.effects.counts)) > 0:
-            self.effects.keep(np.arange(len(self.effects.counts)), lacking)
 
     def _forget_rarest(self, effects: Effects) -> None:
         values = self.levels.values

@@ -65,7 +65,8 @@ def plan(column: Column) -> Plan | None:
 def _moment(value: Any, order: str | None) -> datetime | None:
     if isinstance(value, str):
         return as_moment(value.strip(), order)
-    cell = plain(value)  # such as 20250304, or a period
+    value = getattr(value, "start_time", value)  # of pandas' periods
+    cell = plain(value)  # such as 20250304
     return None if cell is None else as_moment(value, order) or as_moment(str(cell), order)
 
 

@@ -19,8 +19,8 @@ def plan(column: Column) -> Plan | None:
     if column.storage != "text" and not column.declared:
         return None
     sample = [cell for cell in map(plain, column.sample) if isinstance(cell, str)]
-    if not sample and not column.sample and len(column.counts) > 1 and not column.declared:
-        return None  # such as "+" and "-"
+    if not (column.sample or column.declared) and set(column.counts) != {None}:
+        return None  # placeholders alone, such as "unknown", are levels
     n_numbers = len(column.sample) - len(sample)
     n_numbers += sum(bool(as_amount(text, ".") or as_amount(text, ",")) for text in sample[:30])
     if sample and n_numbers < min(len(sample), 30) / 4 and not column.declared:
@@ -77,7 +77,9 @@ def _read_amounts(column: Column, texts: list[str]) -> tuple[str, dict[str, tupl
         unclear = [
             text for text in with_point if "," in text and with_point[text] != with_comma[text]
         ]
-        if unclear:
+        # Many values with three decimals each would have no whole numbers among them.
+        has_whole = len(texts) > _FEW_LEVELS and any(map(str.isdecimal, texts))
+        if unclear and not has_whole:
             raise column.undecided(
                 f"holds numbers such as {unclear[0]!r}, whose comma may mark thousands or "
                 f"decimals. Convert them, as with read_csv's thousands or decimal. {_AS_CATEGORY}"

@@ -13,7 +13,7 @@ from ..cells import is_word, plain
 from ..effects import GAIN
 from ..folds import FOLDS, MAX_LEARNED, NO_FOLD, Course
 from ..tables import Table
-from ..tokens import tokenize, unit_rows
+from ..tokens import count_tokens, tokenize, unit_rows
 from .category import MANY_LEVELS, Category
 from .column import Column, ColumnEncoder, Plan
 
@@ -156,7 +156,7 @@ class Text(ColumnEncoder):
 
     def read(self, table: Table, folds: Array | None) -> tuple[Array, ...]:
         codes, lengths, tokens, starts = self._tokens(table)
-        matrix = unit_rows(self._rarity(tokens), tokens, starts, len(self.weights))
+        matrix = unit_rows(self._rarity, tokens, starts, len(self.weights))
         outputs = np.empty((table.n_rows, self.width), np.float32)
         if folds is None or self.weights.shape[1] == 1:
             scores = (matrix @ self._pooled)[codes]
@@ -190,14 +190,11 @@ class Text(ColumnEncoder):
             return
         codes = codes[course.rows]
         # Only the tokens at hand are touched, so the cost does not depend on how many there are.
-        if len(tokens) < len(self.weights) // 8:
+        used = np.arange(len(self.weights))
+        if len(tokens) < len(used):
             used, tokens = np.unique(tokens, return_inverse=True)
-        else:
-            is_used = np.zeros(len(self.weights), bool)
-            is_used[tokens] = True
-            used, tokens = np.flatnonzero(is_used), (is_used.cumsum(dtype=np.int32) - 1)[tokens]
         present = np.bincount(codes, minlength=len(lengths)) > 0
-        frequency = np.bincount(tokens[np.repeat(present, np.diff(starts))], minlength=len(used))
+        frequency = count_tokens(tokens, starts, present, len(used))
         if course.occasion == "warm start":
             # Where the table may hold all of a token's earlier texts, they must not count twice.
             again = used[frequency >= self.frequency[used]]
@@ -205,7 +202,7 @@ class Text(ColumnEncoder):
             self.n_texts = max(0, self.n_texts - int(present.sum()), int(self.frequency.max()))
         self.frequency[used] += frequency
         self.n_texts += int(present.sum())
-        matrix = unit_rows(self._rarity(used)[tokens], tokens, starts, len(used))
+        matrix = unit_rows(self._rarity(used).take, tokens, starts, len(used))
         if self.weights.shape[1] > 1:
             self._regress(matrix, used, codes, course)
         elif course.occasion == "fit":
