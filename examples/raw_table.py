@@ -6,8 +6,8 @@ from sklearn.model_selection import train_test_split
 
 from skshallow import ShallowNetClassifier
 
-rng, n = np.random.default_rng(0), 6000
-words = "please deliver to the back door gift wrap call first unsure about size may not fit".split()
+rng, n = np.random.default_rng(0), 12_000
+words = ["deliver", "back", "door", "gift", "wrap", "call", "first", "unsure", "size", "fit", "ask"]
 shops = rng.integers(300, size=n)
 X = pd.DataFrame(
     {
@@ -18,7 +18,7 @@ X = pd.DataFrame(
     }
 )
 risk = 2 * (X.placed_at.dt.hour < 6) + rng.normal(size=300)[shops] + 2 * X.note.str.contains("size")
-y = np.where(risk + (X.price > 100) + rng.normal(0, 0.3, n) > 1.5, "returned", "kept")
+y = np.where(risk + (X.price > 100) + rng.normal(0, 0.1, n) > 1.5, "returned", "kept")
 X, X_test, y, y_test = train_test_split(X, y, random_state=0)
 
 net = ShallowNetClassifier(random_state=0).fit(X, y)

@@ -1,7 +1,7 @@
 """The preprocessing behind ``preprocessing="auto"``, as a transformer of its own."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from scipy import sparse
@@ -41,8 +41,8 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         Columns of codes, as names, positions or a boolean mask. Short for their being "category"
         in ``feature_types``.
     max_bins
-        The most bins for a column; 0 for none. There is at most one bin per 50 rows, and at
-        most 128 over all columns.
+        The most bins for a column; 0 for neither bins nor tails. "auto" is 9, or up to 25 from
+        50,000 rows on. There is at most one bin per 50 rows.
     max_levels
         The most one-hot levels of a column. All columns share 4,096.
     decorrelate
@@ -60,7 +60,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
     def __init__(
         self,
         categorical_features: Any = "from_dtype",
-        max_bins: int = 9,
+        max_bins: int | Literal["auto"] = "auto",
         max_levels: int = 256,
         decorrelate: bool = True,
         feature_types: Mapping[Any, str] | None = None,

@@ -31,7 +31,7 @@ def _start(options: Options | None, table: Table, lesson: Lesson, stream: bool) 
                 "categorical_features and feature_types need a dense array or a frame."
             )
         if table.n_columns > _NARROW:
-            shape = options.max_bins, options.decorrelate
+            shape = options.bins(table.n_rows, table.n_columns), options.decorrelate
             return SparseEncoding.learn(table, lesson.rows, stream, *shape, lesson.monotonic)
     return TableEncoding.start(table, options, lesson, stream)
 

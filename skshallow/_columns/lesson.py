@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from .._base.arrays import Array
-from .._base.checks import check_choice, check_count, check_number
+from .._base.checks import check_choice, check_count, check_number, is_auto
 from .labels import Labels
+from .numbers import MAX_TOTAL_BINS
+
+_BINS, _MOST_BINS, _MANY_ROWS = 9, 25, 50_000
 
 
 @dataclass(frozen=True)
@@ -14,19 +17,27 @@ class Options:
     """The parameters of a TableEncoder, checked as far as they can be without a table."""
 
     categorical_features: Any
-    max_bins: int
+    max_bins: int | Literal["auto"]
     max_levels: int
     decorrelate: bool
     feature_types: Mapping[Any, str] | None
 
     def __post_init__(self) -> None:
-        check_count("max_bins", self.max_bins, 0)
+        if not is_auto(self.max_bins):
+            check_count("max_bins", self.max_bins, 0)
         check_number("max_levels", self.max_levels, "[1, 4096]", integer=True)
         check_choice("decorrelate", self.decorrelate, True, False)
         if not isinstance(self.feature_types, Mapping | None):
             raise ValueError(
                 f"feature_types must be a dict from column to type; got {self.feature_types!r}."
             )
+
+    def bins(self, n_rows: int, n_numeric: int) -> int:
+        """Return the most bins for a column. Many rows can tell finer ones apart."""
+        if not isinstance(self.max_bins, str):
+            return self.max_bins
+        share = MAX_TOTAL_BINS // max(1, n_numeric) if n_rows >= _MANY_ROWS else 0
+        return min(max(_BINS, share), _MOST_BINS)
 
 
 @dataclass

@@ -59,13 +59,15 @@ class TableEncoding(Encoding):
         if n_rows > size:
             chosen = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
         sample = parsed[chosen if lesson.rows is None else lesson.rows[chosen]].dense_numbers()
+        max_bins = options.bins(n_rows, len(numeric))
         signs = None if lesson.monotonic is None else lesson.monotonic[numeric]
         with np.errstate(over="ignore", invalid="ignore"):
             if stream:
-                numbers = NumberEncoding.start_stream(sample, low, high, options.max_bins, signs)
+                numbers = NumberEncoding.start_stream(sample, low, high, max_bins, signs)
             else:
-                shape = options.max_bins, options.decorrelate
-                numbers = NumberEncoding.learn(sample, low, high, gaps, *shape, signs)
+                numbers = NumberEncoding.learn(
+                    sample, low, high, gaps, max_bins, options.decorrelate, signs
+                )
         for place in np.flatnonzero(
             np.isnan(low)
         ):  # an empty column may turn out to be of any type

@@ -59,7 +59,7 @@ def convert_date(g: Graph, date: Date, inputs: Inputs) -> str:
     )
     present = g.cast(g("Not", missing))
     inside = g("Mul", g.cast(within), present)
-    parts = [g("Sub", _shapes(g, date, seconds), date.mean)]
+    parts = [g("Mul", g("Sub", _shapes(g, date, seconds), date.mean), date.gain)]
     for one in date.stretches:
         starts = np.array(one.starts, np.float64)
         start = g("Floor", g("Div", seconds, one.length))

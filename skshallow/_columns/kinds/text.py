@@ -64,23 +64,26 @@ def _are_sentences(texts: list[str]) -> bool:
     return n_words >= 4 * len(texts)
 
 
+def _times(matrix: Matrix, values: Array) -> Array:
+    """Multiply along the first axis of ``values``."""
+    product = matrix @ values.reshape(len(values), -1)
+    return np.asarray(product).reshape(-1, *values.shape[1:])
+
+
 def _ridge(matrix: Matrix, sums: Array, counts: Array, prior: Array, curvature: Array) -> Array:
     """Solve ``(X' counts X + prior) w = X' sums`` for all versions and targets at once.
 
     Conjugate gradients, preconditioned by the diagonal, ``curvature``, come close in a few steps.
     """
 
-    def times(factor: Matrix, values: Array) -> Array:
-        return np.asarray(factor @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
-
     def dot(one: Array, other: Array) -> Array:
         return np.asarray(np.einsum("ijk,ijk->jk", one, other) + np.float32(1e-20))
 
-    remainder = times(matrix.T, sums)
+    remainder = _times(matrix.T, sums)
     solution, direction = np.zeros_like(remainder), remainder / curvature
     size = dot(remainder, direction)
     for _ in range(_STEPS):
-        change = times(matrix.T, times(matrix, direction) * counts) + prior * direction
+        change = _times(matrix.T, _times(matrix, direction) * counts) + prior * direction
         step = size / dot(direction, change)
         solution += step * direction
         remainder -= step * change
@@ -161,7 +164,7 @@ class Text(ColumnEncoder):
         if folds is None or self.weights.shape[1] == 1:
             scores = (matrix @ self._pooled)[codes]
         else:
-            versions = self._scores(matrix, self.weights)
+            versions = _times(matrix, self.weights)
             scores = np.where(
                 (folds == NO_FOLD)[:, None], versions.mean(1)[codes], versions[codes, folds]
             )
@@ -170,12 +173,6 @@ class Text(ColumnEncoder):
         outputs[:, -2] = (np.log1p(lengths) - self.usual_length) * _LENGTH_GAIN * (lengths > 0)
         outputs[:, -1] = lengths == 0
         return (outputs,)
-
-    @staticmethod
-    def _scores(matrix: Matrix, weights: Array) -> Array:
-        return np.asarray(
-            matrix @ weights.reshape(len(weights), math.prod(weights.shape[1:]))
-        ).reshape(-1, *weights.shape[1:])
 
     def write(self, out: Array, *parsed: Array) -> None:
         out[...] = parsed[0].T
@@ -213,7 +210,7 @@ class Text(ColumnEncoder):
         weights = self.weights[used]
         sums, counts = course.totals(codes, matrix.shape[0], len(self.gain))
         if course.occasion != "fit":
-            sums -= self._scores(matrix, weights) * counts[..., None]
+            sums -= _times(matrix, weights) * counts[..., None]
         squares = type(matrix)((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
         evidence = squares.T @ counts.mean(1)
 
@@ -226,7 +223,7 @@ class Text(ColumnEncoder):
         for ridge in _RIDGES if course.occasion == "fit" else ():
             weights, self.ridge = step(ridge), ridge
             # The scores count as far as they hold for other folds, so idle text does no harm.
-            blind, targets, shares = course.blind(self._scores(matrix, weights), codes)
+            blind, targets, shares = course.blind(_times(matrix, weights), codes)
             agreement, size = shares @ (blind * targets), shares @ blind**2 + 1e-12
             self.gain = (GAIN / course.spread * (agreement / size).clip(0.05, 2)).astype(np.float32)
             if agreement.sum() < _TOO_TIMID * size.sum():
