@@ -10,7 +10,8 @@ from ._columns.encoding import AsGiven
 from ._columns.labels import Labels
 from ._network.model import Model
 from ._network.tally import Tally
-from ._training.building import new_members
+from ._training import recipe
+from ._training.building import add_members
 from ._training.settings import Settings
 from .initializers import VarianceScaling
 from .optimizers import LBFGS, SGD, Adam
@@ -99,11 +100,13 @@ def model_of(mlp: Any, settings: Settings) -> Model:
     if len(mlp.classes_) < 2:
         raise ValueError("This MLPClassifier was fitted on one class; at least two are needed.")
     labels = Labels(np.array(mlp.classes_), mlp.n_outputs_ > 1 and mlp.out_activation_ != "softmax")
-    tally, encoding = Tally.empty(labels), AsGiven(len(mlp.coefs_[0]))
-    (member,) = new_members(settings, labels, encoding, tally, settings.seeds(), stream=True)
+    n_inputs = len(mlp.coefs_[0])
+    model = Model(labels, AsGiven(n_inputs), [], Tally.empty(labels), settings.architecture)
+    add_members(settings, model, settings.seeds(), recipe.effort(n_inputs, 1, labels.n_outputs))
+    (member,) = model.members
     arrays = [array for pair in zip(mlp.coefs_, mlp.intercepts_, strict=True) for array in pair]
     member.network.assign(arrays)
     losses = [float(loss) for loss in getattr(mlp, "loss_curve_", ())]
     member.history = {"loss": losses, "learning_rate": [np.nan] * len(losses)}
     member.epochs, member.rows = len(losses) or int(mlp.n_iter_), int(mlp.t_)
-    return Model(labels, encoding, [member], tally, settings.architecture)
+    return model

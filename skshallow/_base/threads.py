@@ -1,10 +1,12 @@
-"""One BLAS thread for small products, where a second costs more than it gives."""
+"""Threads: one for small products, where a second costs more than it gives, and more for chunks."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -14,6 +16,13 @@ NEVER_THREADED, _WORTH_THREADS = 250_000, 30_000_000
 _UNLIMITED = nullcontext()
 #: Else a caller could take another's limit for the value to restore.
 _checking = threading.Lock()
+#: The threads that BLAS was allowed before `one_thread`. joblib and threadpoolctl set that number.
+_allowed = ContextVar("allowed", default=1)
+#: More would only wait for the interpreter's lock.
+_MOST_THREADS = 4
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 @cache
@@ -33,6 +42,8 @@ def one_thread() -> Iterator[None]:
         with _checking:
             libraries = _blas().lib_controllers
             if unlimited := [lib.filepath for lib in libraries if lib.get_num_threads() != 1]:
+                allowed = min(lib.get_num_threads() for lib in libraries)
+                limits.callback(_allowed.reset, _allowed.set(allowed))
                 limits.enter_context(_blas().select(filepath=unlimited).limit(limits=1))
         yield
 
@@ -42,3 +53,18 @@ def threads_for(multiplications: int, repeated: bool = False) -> AbstractContext
     if multiplications >= _WORTH_THREADS or (multiplications <= NEVER_THREADED and not repeated):
         return _UNLIMITED
     return one_thread()
+
+
+def in_parallel(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Map in order, on as many threads as BLAS is allowed, each with one BLAS thread."""
+
+    def limited(item: T) -> R:
+        with one_thread():
+            return function(item)
+
+    with one_thread():
+        if (n_threads := min(_allowed.get(), _MOST_THREADS)) == 1:
+            yield from map(function, items)
+            return
+        with ThreadPoolExecutor(n_threads) as pool:
+            yield from pool.map(limited, items)

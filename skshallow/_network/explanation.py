@@ -80,7 +80,8 @@ class _Reasons:
         inputs = np.arange(x.shape[1])
         if sparse.issparse(x):
             if networks[0].takes_sparse(x):
-                inputs = np.union1d(x.indices, [0] if self._mixing is None else self._mixing[0])
+                inputs = np.zeros(1, np.intp) if self._mixing is None else self._mixing[0]
+                inputs = np.union1d(x.indices.astype(np.intp), inputs.astype(np.intp))
                 networks = [network.restricted_to(inputs, x.dtype) for network in networks]
                 x = sparse.csr_array(
                     (x.data, inputs.searchsorted(x.indices), x.indptr), (x.shape[0], len(inputs))

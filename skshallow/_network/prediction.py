@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 from .._base.arrays import Array, Matrix, rows_within, slices
 from .._base.links import row_probabilities
 from .._base.sparse_batch import WIDE
-from .._base.threads import NEVER_THREADED, threads_for
+from .._base.threads import NEVER_THREADED, in_parallel, threads_for
 from .._columns.sparse import SparseEncoding
 from .._columns.tables import Table
 from .model import Model
@@ -19,6 +19,8 @@ from .network import Network
 from .passes import Passes
 
 _SAFE_LOGIT = 1e30
+#: A thread takes so many rows at a time, or fewer if their outputs would pass so many cells.
+_SLAB_ROWS, _SLAB_CELLS = 2**15, 2**19
 
 
 class Predictor:
@@ -63,7 +65,7 @@ class Predictor:
         networks = [member.network for member in self._model.members]
         if networks[0].takes_sparse(chunk) and chunk.shape[1] >= max(WIDE, 16 * chunk.nnz):
             # A few rows touch few weights, and a copy of all in this precision would cost more.
-            touched, places = np.unique(np.append(chunk.indices, 0), return_inverse=True)
+            touched, places = np.unique(np.append(chunk.indices, np.int32(0)), return_inverse=True)
             parts = chunk.data, places[:-1], chunk.indptr
             chunk = sparse.csr_array(parts, shape=(chunk.shape[0], len(touched)))
             return [Passes(n.restricted_to(touched, dtype)).outputs(chunk, layer) for n in networks]
@@ -81,11 +83,20 @@ class Predictor:
 
     def _map(self, table: Table, finish: Callable[[list[Array]], Array], layer: int = -1) -> Array:
         """Apply ``finish`` to each chunk's outputs of a layer, one array per member."""
-        with threads_for(self._n_weights * min(table.n_rows, 256)), np.errstate(all="ignore"):
-            return table.gather(
-                finish([_finite(out) for out in self._outputs(chunk, table.precision, layer)])
-                for chunk in self._chunks(table, layer)
-            )
+
+        def of_slab(slab: Table) -> Array:
+            with np.errstate(all="ignore"):
+                return slab.gather(
+                    finish([_finite(out) for out in self._outputs(chunk, table.precision, layer)])
+                    for chunk in self._chunks(slab, layer)
+                )
+
+        if table.n_rows < 2 * _SLAB_ROWS:
+            with threads_for(self._n_weights * min(table.n_rows, 256)):
+                return of_slab(table)
+        width = self._first.network.nodes[layer].n_outputs
+        slabs = slices(table.n_rows, min(_SLAB_ROWS, rows_within(_SLAB_CELLS, width)))
+        return table.gather(in_parallel(lambda rows: of_slab(table.take(rows)), slabs))
 
     def _row_logits(self, table: Table) -> list[float]:
         """The short path for one row: the same checks, but no chunks, and plain floats."""

@@ -13,12 +13,11 @@ from .._base.arrays import Array, aligned
 from .._code import opened
 from .._columns.encoding import Encoding
 from .._columns.labels import Labels
-from .._network.model import Member
+from .._network.model import Member, Model
 from .._network.network import Network, Node, Slot
-from .._network.tally import Tally
 from ..activations import Logistic
 from ..layers import Dense, Dropout, GaussianNoise, Layer, Parameter
-from . import recipe
+from . import monotonic, recipe
 from .settings import Settings
 
 MAX_WEIGHTS = 2**28
@@ -32,21 +31,15 @@ def refuse_too_many_weights(count: int, what: str) -> None:
         )
 
 
-def new_members(
-    settings: Settings,
-    labels: Labels,
-    encoding: Encoding,
-    tally: Tally,
-    seeds: list[int],
-    stream: bool,
-) -> list[Member]:
-    """Return untrained nets. A stream has no hold-out to weigh unlike nets on."""
-    width = recipe.usual_width(encoding.width, None if stream else tally.rows, labels.n_outputs)
-    members = []
+def add_members(
+    settings: Settings, model: Model, seeds: list[int], effort: recipe.Effort, alike: bool = False
+) -> None:
+    """Give a model its untrained nets."""
+    labels, encoding, tally = model.labels, model.encoding, model.tally
     for index, seed in enumerate(seeds):
         if settings.layers is None:
             hidden, chosen = recipe.hidden_layers(
-                settings, width, recipe.variant_of(0 if stream else index)
+                settings, effort, recipe.variant_of(0 if alike else index)
             )
             layers = [*hidden, Dense(labels.n_outputs)]
         else:
@@ -55,8 +48,8 @@ def new_members(
         if not network.output_bias.any():
             # Starting at the class frequencies spares a rare class thousands of steps.
             network.output_bias[...] = tally.prior_logits(labels)
-        members.append(Member(network, seed, chosen=chosen))
-    return members
+        model.members.append(Member(network, seed, chosen=chosen))
+    monotonic.start_within_bounds(model)
 
 
 def looks_like_output(layer: Layer) -> bool:

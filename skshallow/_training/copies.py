@@ -80,7 +80,7 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     independent = typical > (_MOST_COPIES_IN_DISPUTE if disputed else _MOST_COPIES)
     if not independent and counts.max() > 1:
         sample = table.take(rows[np.sort(first)[:: -(-len(first) // _SAMPLE_ROWS)]])
-        most = _FEW_COMBINATIONS * (len(first) if counted else len(rows))
+        most = (_FEW_COMBINATIONS if disputed or counted else 2) * len(first)
         independent = log_combinations(sample) < math.log(most)
     if not independent:
         means = np.bincount(classes[first], totals) / np.maximum(np.bincount(classes[first]), 1)

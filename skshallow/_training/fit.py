@@ -40,13 +40,14 @@ def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model
     model, training = prepared.model, prepared.training
     validated: recipe.Validated = "X_val" if given else "hold-out" if validation else None
 
+    assert prepared.effort is not None
     jobs, n_nets = [], len(model.members)
     workers = min(n_nets, effective_n_jobs(settings.n_jobs)) if n_nets > 1 else 1
     for index, member in enumerate(model.members):
         member.shift_classes(None)
         if not settings.calibration and settings.max_iter != 0:
             member.temperature = 1.0
-        plan = recipe.plan_fit(settings, model, index, validated)
+        plan = recipe.plan_fit(settings, model, index, prepared.effort, validated)
         member.temperature = plan.temperature or member.temperature
         member.chosen = member.chosen | plan.chosen(settings)
         if settings.validation_fraction is None and prepared.held:

@@ -12,10 +12,11 @@ from .._columns.learning import Lesson, learn, learn_more
 from .._network.model import Model
 from .._network.tally import Tally
 from . import monotonic, recipe
-from .building import new_members, refuse_too_many_weights
+from .building import add_members, refuse_too_many_weights
 from .copies import Observations, observations
 from .data import Data, Examples, weighted_rows
 from .holdout import divide
+from .pilot import has_much_to_teach
 from .scale_check import refuse_other_scale
 from .settings import Settings
 
@@ -27,6 +28,8 @@ class Prepared:
     model: Model
     training: Examples
     held: Examples | None
+    #: None for the later batches of a stream.
+    effort: recipe.Effort | None
 
 
 def prepare(
@@ -52,7 +55,7 @@ def prepare(
         return None
 
     seen = Observations(data.weights)
-    if not stream and settings.max_iter != 0 and recipe.wants_validation(settings):
+    if not stream and (settings.encoder is not None or recipe.wants_validation(settings)):
         seen = observations(data, codes, may_regroup=settings.shuffle and not settings.batch_size)
     shifts = settings.shifts_classes and (earlier is None or earlier.tally.class_shift is not None)
     before = earlier.tally if earlier and stream else Tally.empty(labels, shifts)
@@ -69,20 +72,32 @@ def prepare(
         taught = rows if recipe.wins_holdout_back(settings) else trained
     is_whole = len(taught) == table.n_rows and seen.repeats is None
     lesson = Lesson(None if is_whole else taught, labels, codes, weights, data.groups, signs)
-    lesson.continued = settings.warm_start
+    lesson.continued, lesson.copies = settings.warm_start, seen.together
 
     if earlier is None:
         encoded = learn(settings.encoder, table, lesson, settings.dtype, stream)
-        members = new_members(settings, labels, encoded.encoding, tally, seeds, stream)
-        model = Model(labels, encoded.encoding, members, tally, settings.architecture)
-        model.footprint, model.monotonic = footprint, signs
-        monotonic.start_within_bounds(model)
+        model = Model(labels, encoded.encoding, [], tally, settings.architecture, footprint, signs)
     else:
         encoded = learn_more(earlier.encoding, table, lesson, settings.dtype, stream)
         kept = earlier.architecture, footprint, signs, earlier.importances
         model = Model(labels, encoded.encoding, earlier.members, tally, *kept)
-    training = Examples(encoded, codes, weights, trained)
-    return Prepared(model, training, training.only(held) if len(held) else None)
+    training, effort = Examples(encoded, codes, weights, trained), None
+    if earlier is None or not stream:
+        effort = _effort(settings, model, training, seeds[0], stream)
+    if earlier is None and effort:  # a stream has no hold-out to weigh unlike nets on
+        add_members(settings, model, seeds, effort, alike=stream)
+    return Prepared(model, training, training.only(held) if len(held) else None, effort)
+
+
+def _effort(
+    settings: Settings, model: Model, training: Examples, seed: int, stream: bool
+) -> recipe.Effort:
+    n_inputs, n_rows = model.encoding.width, recipe.STREAM_ROWS if stream else model.tally.rows
+    much_to_teach = None
+    if recipe.needs_pilot(settings, n_inputs, n_rows):
+        with np.errstate(all="ignore"):
+            much_to_teach = has_much_to_teach(settings, model, training, seed)
+    return recipe.effort(n_inputs, n_rows, model.labels.n_outputs, much_to_teach)
 
 
 def own_validation(settings: Settings, data: Data, prepared: Prepared) -> Examples:

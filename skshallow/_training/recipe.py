@@ -29,6 +29,9 @@ WIDTH, WIDTH_POWER, NARROWEST, WIDEST = 150, 0.28, 64, 256
 MANY_INPUTS = 10_000
 #: A stream gets the width of a table of so many rows.
 STREAM_ROWS = 1000
+#: From so many rows on, a pilot chooses between a deep net and a brief fit of so many rows in all.
+PILOT_ROWS, DEEP_WIDTH = 50_000, 128
+BRIEF_WIDTH, BRIEF_ROWS, BRIEFEST = 48, 1_200_000, 3
 RATE_POWER, MOST_RATE_SIZE = 0.2, 4
 #: The rate falls beyond so many inputs. A sigmoid's slope is at most 1/4, so it needs a higher one.
 FULL_RATE_INPUTS, SIGMOID_RATE = 200, 2.5
@@ -61,6 +64,15 @@ WARM_RATE, BLIND_SHARE = 0.3, 0.1
 T = TypeVar("T")
 #: Where the validation rows come from.
 Validated: TypeAlias = Literal["hold-out", "X_val", None]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a table is worth: a net of this width, or with a second layer, for so many epochs."""
+
+    width: float
+    epochs: float
+    deep: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,17 +161,34 @@ def variant_of(member: int) -> Variant:
     return VARIANTS[member % len(VARIANTS)]
 
 
-def usual_width(n_inputs: int, n_rows: int | None, n_outputs: int) -> float:
-    """``n_rows`` is None for a stream."""
-    width = WIDTH * ((n_rows or STREAM_ROWS) / ROWS) ** WIDTH_POWER
-    return _clamp(max(0 if n_inputs > MANY_INPUTS else width, 2 * n_outputs), NARROWEST, WIDEST)
+def needs_pilot(settings: Settings, n_inputs: int, n_rows: int) -> bool:
+    """Whether the table is so large that its size alone should not decide the cost of a fit."""
+    is_open = settings.max_iter is None or settings.hidden_layer_sizes is settings.layers is None
+    can_try = settings.optimizer is not None and settings.encoder is not None
+    return is_open and can_try and n_rows >= PILOT_ROWS and n_inputs <= MANY_INPUTS
+
+
+def effort(n_inputs: int, n_rows: int, n_outputs: int, much_to_teach: bool | None = None) -> Effort:
+    """``much_to_teach`` is the pilot's finding, where there was one."""
+    width = 0 if n_inputs > MANY_INPUTS else WIDTH * (n_rows / ROWS) ** WIDTH_POWER
+    least = min(2 * n_outputs, WIDEST)
+    fewest = EPOCHS * min(1.0, FULL_EPOCHS_ROWS / n_rows) ** EPOCHS_POWER
+    epochs = _clamp(STEPS * _usual_batch(n_rows) / n_rows, fewest, MOST_EPOCHS)
+    if much_to_teach is None:
+        return Effort(_clamp(max(width, least), NARROWEST, WIDEST), epochs)
+    if much_to_teach:
+        return Effort(max(DEEP_WIDTH, least), epochs, deep=True)
+    return Effort(max(BRIEF_WIDTH, least), _clamp(BRIEF_ROWS / n_rows, BRIEFEST, epochs))
 
 
 def hidden_layers(
-    settings: Settings, width: float, variant: Variant
+    settings: Settings, effort: Effort, variant: Variant
 ) -> tuple[list[Layer], dict[str, Any]]:
     """Return the stack that the shorthand describes, and the values that were chosen for it."""
-    sizes = _given(settings.hidden_layer_sizes, [_sixteens(width * w) for w in variant.widths])
+    widths = [effort.width * factor for factor in variant.widths]
+    if effort.deep and len(widths) == 1:
+        widths.append(widths[0] / 2)
+    sizes = _given(settings.hidden_layer_sizes, list(map(_sixteens, widths)))
     dropout = _given(settings.dropout, variant.dropout if settings.optimizer else 0.0)
     noise = [Dropout(dropout)] if dropout else []
     layers = [layer for size in sizes for layer in (Dense(size, settings.activation), *noise)]
@@ -285,7 +314,9 @@ def plan_stream(settings: Settings, model: Model, network: Network, n_rows: int)
     return Plan(loss=loss, alpha=_alpha(settings, optimizer, model.tally.mean_weight), steps=steps)
 
 
-def plan_fit(settings: Settings, model: Model, index: int, validated: Validated) -> Plan:
+def plan_fit(
+    settings: Settings, model: Model, index: int, effort: Effort, validated: Validated
+) -> Plan:
     """Plan the fit of one member, on the rows of the model's tally."""
     member, variant, optimizer = model.members[index], variant_of(index), settings.optimizer
     n_rows, prior = model.tally.rows, model.tally.prior(model.labels)
@@ -309,8 +340,7 @@ def plan_fit(settings: Settings, model: Model, index: int, validated: Validated)
     batch_size = min(n_rows, _given(settings.batch_size, usual_batch))
     usual_rate = _usual_rate(optimizer, member.network, model.encoding)
     usual_rate *= min(size, MOST_RATE_SIZE) ** RATE_POWER
-    fewest = EPOCHS * min(1.0, FULL_EPOCHS_ROWS / n_rows) ** EPOCHS_POWER
-    usual_epochs = _clamp(STEPS * usual_batch / n_rows, fewest, MOST_EPOCHS) * variant.epochs
+    usual_epochs = effort.epochs * variant.epochs
     if member.epochs and wants_validation(settings):
         usual_rate *= WARM_RATE if validated else BLIND_SHARE
         usual_epochs *= 1 if validated else BLIND_SHARE
