@@ -226,8 +226,10 @@ def test_weights_that_sum_to_one_do_not_inflate_the_automatic_penalty():
     assert_allclose(weighted.coefs_[0], plain.coefs_[0], atol=1e-3)
 
 
-def test_the_nets_of_an_ensemble_differ():
-    one, other = net(n_estimators=2).fit(*noisy(200)).estimators_
+def test_the_nets_of_an_ensemble_differ_though_their_settings_are_the_same():
+    one, other = (
+        bare(n_estimators=2, dropout=0.0, column_shrinkage=0.0).fit(*noisy(200)).estimators_
+    )
     assert not np.array_equal(one.get_weights()[0], other.get_weights()[0])
 
 
