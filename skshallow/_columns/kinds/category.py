@@ -19,7 +19,7 @@ MANY_LEVELS = 48
 #: In a column of more levels than this, those seen once are not one-hot.
 _SOME_LEVELS = 32
 #: Among many levels, a common one has this share of the rows, and so many rows.
-_COMMON_SHARE, _COMMON_ROWS = 1 / 200, 200
+_COMMON_SHARE, _COMMON_ROWS = 1 / 128, 50
 #: Of ids with so many levels per row, those seen once will hardly come again, and are not kept.
 _NEARLY_UNIQUE = 0.97
 #: The most levels of a column. Beyond it, the rarest are forgotten.
