@@ -51,6 +51,12 @@ def is_word(text: str) -> bool:
     return not any(map(str.isdigit, text))
 
 
+def are_sentences(texts: list[str]) -> bool:
+    """Return whether texts have four words on average. Two characters of Chinese make a word."""
+    n_words = sum(len(text.split()) + sum(c >= "\u0e00" for c in text[:99]) / 2 for text in texts)
+    return n_words >= 4 * len(texts) > 0
+
+
 def is_placeholder(text: str) -> bool:
     """Return whether text stands for a gap among numbers or dates: "n/a", "?", "#VALUE!"."""
     if text.lower() in _PLACEHOLDERS or not text.strip("?-._*/ \u2013\u2014"):

@@ -10,11 +10,13 @@ from scipy import sparse
 from sklearn import get_config
 
 from .._base.arrays import Array, Matrix, rows_within, slices
+from .._base.threads import in_parallel
 from .encoding import CHUNK_CELLS, Encoding
 from .folds import NO_FOLD
 from .tables import Table
 
-_SMALL_FILE = 2**24
+#: In bytes, and in cells.
+_SMALL_FILE, _WORTH_THREADS = 2**24, 2**23
 
 
 def _is_large_file(array: Any) -> bool:
@@ -64,10 +66,14 @@ class Encoded:
     def _encode(self, rows: Array | None) -> Array:
         n_rows = self.table.n_rows if rows is None else len(rows)
         block = np.empty((n_rows, self.encoding.width + 1), self.dtype)
-        for part in slices(n_rows, self.encoding.chunk_rows):
+
+        def fill(part: slice) -> None:
             parsed = self._parsed[part if rows is None else rows[part]]
             block[part, :-1] = self.encoding.apply(parsed, self.dtype, self.table)
-        block[:, -1] = 1
+            block[part, -1] = 1
+
+        spread = in_parallel if rows is None and block.size > _WORTH_THREADS else map
+        list(spread(fill, slices(n_rows, self.encoding.chunk_rows)))
         return block
 
     def block(self, rows: Array, keep_sparse: bool) -> tuple[Matrix, Array]:

@@ -12,13 +12,14 @@ import numpy as np
 from scipy import sparse
 
 from .._base.arrays import Array, rows_within, slices
-from .cells import plain
+from .cells import are_sentences, plain
 from .tables import Table
 from .times import local_seconds
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 #: Cells that are hashed at once, within the processor's cache.
 _AT_ONCE = 2**16
+_SENTENCE_BONUS = 10.0
 
 
 def scrambled(bits: Array, salt: Any = _ODD) -> Array:
@@ -103,12 +104,24 @@ def row_hashes(table: Table) -> Array:
     return table.gather(of(table.take(part)) for part in slices(table.n_rows, size))
 
 
+def _holds_sentences(table: Table, column: int) -> bool:
+    try:
+        values = table.distinct(column)[1]
+    except TypeError:
+        return False
+    texts = [value for value in values[:50] if isinstance(value, str)]
+    return len(values) > table.n_rows / 2 and are_sentences(texts)
+
+
 def log_combinations(table: Table) -> float:
     """Return about the logarithm of how many rows the columns' values could be combined into."""
     if sparse.issparse(table.matrix):
         used = np.unique(table.matrix.indices)[:500]
         table = type(table)(table.matrix[:, used].toarray())
-    total = 0.0
+    # A sample cannot show how many more sentences there could be than it has.
+    total = _SENTENCE_BONUS * sum(
+        _holds_sentences(table, j) for j, stored in enumerate(table.storage) if stored == "text"
+    )
     for column in chain.from_iterable(cells.T for cells in _cell_hashes(table)):
         shares = np.unique(column, return_counts=True)[1] / table.n_rows
         total -= float(np.log(shares @ shares))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from skshallow import TableEncoder
 from skshallow._columns.kinds import category
@@ -86,6 +86,15 @@ def test_text_is_learned_in_any_script_and_not_stored(script):
     assert model.feature_types_ == {"note": "text"}
     assert auc(model, *notes(500, 1, script)) > 0.9
     assert X.note[0][:4].encode() not in pickle.dumps(model)
+
+
+def test_copied_texts_are_learned_like_the_originals():
+    (X, y), (X_test, y_test) = notes(1000), notes(500, 1)
+    once, thrice = (
+        log_loss(y_test, net().fit(pd.concat([X] * n), np.tile(y, n)).predict_proba(X_test))
+        for n in (1, 3)
+    )
+    assert thrice < 1.1 * once
 
 
 def test_without_labels_text_gives_topics():
@@ -174,7 +183,10 @@ def test_groups_and_copies_do_not_vouch_for_each_other():
 def test_fit_transform_cross_fits():
     X, y = idle()
     outputs = TableEncoder().fit_transform(X, y)
-    assert LogisticRegression(C=100, max_iter=999).fit(outputs, y).score(outputs, y) < 0.6
+    assert (
+        make_pipeline(StandardScaler(), LogisticRegression()).fit(outputs, y).score(outputs, y)
+        < 0.6
+    )
 
 
 def test_idle_columns_do_no_harm():

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from ..._base.arrays import Array, Matrix
-from ..cells import is_word, plain
+from ..cells import are_sentences, is_word, plain
 from ..effects import GAIN
 from ..folds import FOLDS, MAX_LEARNED, NO_FOLD, Course
 from ..tables import Table
@@ -54,14 +54,8 @@ def _is_wording(column: Column) -> bool:
         wordy = [
             any(len(word) > 1 and is_word(word) for word in text.split()[:9]) for text in texts
         ]
-        return sum(wordy) > len(texts) / 2 or _are_sentences(texts)
-    return novel > 0.5 and _are_sentences(texts)
-
-
-def _are_sentences(texts: list[str]) -> bool:
-    """Characters of scripts without blanks, like Chinese, count as words."""
-    n_words = sum(len(text.split()) + sum(c >= "\u0e00" for c in text[:99]) / 2 for text in texts)
-    return n_words >= 4 * len(texts)
+        return sum(wordy) > len(texts) / 2 or are_sentences(texts)
+    return novel > 0.5 and are_sentences(texts)
 
 
 def _times(matrix: Matrix, values: Array) -> Array:
