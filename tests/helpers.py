@@ -1,12 +1,15 @@
 """Data and settings that several test files use."""
 
 import pickle
+import tracemalloc
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_array_equal
 
 from skshallow import ShallowNetClassifier
+from skshallow.layers import Dense, Layer
 
 
 def net(**params):
@@ -46,6 +49,58 @@ def customers(n_rows, seed=0):
     X.loc[rng.rand(n_rows) < 0.08, "income"] = np.nan
     X.loc[rng.rand(n_rows) < 0.05, "city"] = None
     return X, y
+
+
+def noisy_rows(n_rows, offset=0):
+    """Eight normal columns, of which three tell a little about two classes."""
+    rng = np.random.RandomState(0)
+    X = rng.normal(size=(n_rows, 8))
+    return X, (X[:, :3] @ [1.5, -1, 0.5] + offset + rng.logistic(size=n_rows) > 0) * 1
+
+
+def held_out(model, X, y, weights=None, **options):
+    """Fit, and return the model with the rows that it validated on."""
+    seen = [X[:0]]
+
+    def scorer(estimator, X_val, y_val):
+        seen.append(X_val)
+        return estimator.score(X_val, y_val)
+
+    return model.set_params(scoring=scorer).fit(X, y, weights, **options), seen[-1]
+
+
+def traced_peak(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@dataclass
+class Gated(Layer):
+    units: int
+
+    def children(self):
+        return [Dense(self.units), Dense(self.units, "sigmoid")]
+
+    def output_width(self, n_inputs):
+        return self.units
+
+    def bind(self, io):
+        value, gate = io.children
+
+        def forward():
+            value.forward(), gate.forward()
+            io.out[...] = value.out * gate.out
+
+        def backward():
+            value.d_out[...], gate.d_out[...] = io.d_out * gate.out, io.d_out * value.out
+            value.backward(), gate.backward()
+            io.d_x[...] = value.d_x + gate.d_x
+
+        return forward, backward
 
 
 def with_output(y, output):

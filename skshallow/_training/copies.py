@@ -21,6 +21,8 @@ _FEW_COMBINATIONS, _SAMPLE_ROWS = 20, 1000
 _MOST_COPIES, _MOST_COPIES_IN_DISPUTE, _DISPUTED_SHARE = 12, 3, 0.05
 #: So few distinct rows are cases, however evenly they repeat.
 _FEW_CASES = 100
+#: So few different fractions are more likely weights of classes than scaled counts.
+_FEW_WEIGHTS = 5
 #: Counts are spread over at most so many rows, or so many times their own number.
 _MOST_SPREAD_ROWS, _MOST_SPREAD = 20_000, 5
 #: A row of more than so many times its class's mean weight would jolt a batch.
@@ -66,17 +68,16 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     totals = np.bincount(pair, None if weights is None else weights[rows]).astype(np.float64)
     case = np.unique(keys[rows[first]], return_inverse=True)[1]
     in_dispute = np.bincount(case) > 1
-    counted = weights is not None and len(first) == len(rows)  # as from groupby().size()
-    if counted:
-        counts = np.rint(np.minimum(totals / min(1, totals.min()), 2**40)).astype(np.int64)
+    # Distinct rows with whole weights are what groupby().size() gives.
+    whole = _as_counts(totals) if weights is not None and len(first) == len(rows) else None
+    counted, counts = whole is not None, counts if whole is None else whole
     common = np.gcd.reduce(counts) if len(first) >= _FEW_CASES and not counted else 1
     sizes = np.bincount(case, counts // common)
     disputed = in_dispute.sum() > _DISPUTED_SHARE * (sizes > 1).sum()
 
-    if counted and not (disputed and np.array_equal(counts, totals)):
-        typical = 1.0  # such weights are no evidence of counts
-    else:
-        typical = _least_typical_size(sizes[case], counts, classes[first])
+    # Whole weights alone are no evidence of independent rows: a survey has them too.
+    is_telling = disputed or not counted
+    typical = _least_typical_size(sizes[case], counts, classes[first]) if is_telling else 1
     independent = typical > (_MOST_COPIES_IN_DISPUTE if disputed else _MOST_COPIES)
     if not independent and counts.max() > 1:
         sample = table.take(rows[np.sort(first)[:: -(-len(first) // _SAMPLE_ROWS)]])
@@ -96,6 +97,17 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     repeats[rows[first]], each[rows[first]] = counts, totals / counts
     together = not independent and (len(sizes) < len(rows) or bool(counts.max() > 1))
     return Observations(each, keys, repeats, together, independent)
+
+
+def _as_counts(weights: Array) -> Array | None:
+    """Return the whole numbers that these weights are, or were before they were scaled."""
+    gaps = np.diff(np.unique(weights), prepend=0)
+    scaled = [gaps.min() / k for k in range(1, 10)] if len(gaps) > _FEW_WEIGHTS else []
+    for unit in [1.0, *scaled] if weights.max() < 2**40 * min(1, gaps.min()) else []:
+        counts = np.rint(weights / unit)
+        if counts.min() and np.abs(weights / unit - counts).max() < 1e-6:
+            return np.asarray(counts, np.int64)
+    return None
 
 
 def _label_hashes(codes: Array) -> Array:

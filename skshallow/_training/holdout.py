@@ -31,6 +31,7 @@ def divide(
     keys = _told_apart(seen.keys[rows]) if seen.independent else seen.keys[rows]
     n_keys = int(np.count_nonzero(np.diff(np.sort(keys)))) + 1 if seen.together else len(keys)
     fraction = recipe.holdout_fraction(settings, len(rows), n_keys) if holds_out else 0.0
+    units = keys if n_keys < len(keys) else None
     footprint: Footprint | None
     if earlier is None or not earlier.members[0].epochs:
         footprint = Footprint.blank(n_keys, seen.by_group)
@@ -40,14 +41,19 @@ def divide(
     held = np.zeros(len(rows), bool)
     if fraction:
         classes = codes[rows] if codes.ndim == 1 else np.zeros(len(rows), np.int16)
+        allowed = np.ones(len(rows), bool)
+        if seen.repeats is not None and not (seen.independent or seen.by_group):
+            allowed = seen.repeats[rows] == 1  # a heavy row would decide alone
         if footprint and settings.warm_start:
             # Whole cells are held out, so that they stay clean for the next fit.
-            held = _choose(classes, fraction, seed, footprint.cells(keys), footprint.is_clean(keys))
+            held = _choose(
+                classes, fraction, seed, footprint.cells(keys), allowed & footprint.is_clean(keys)
+            )
             held &= held.sum() >= _FEWEST_NEW_ROWS or earlier is None
         if earlier is None and not settings.warm_start:
-            held = _choose(classes, fraction, seed, keys if seen.together else None)
+            held = _choose(classes, fraction, seed, units, allowed)
         elif not held.any() and recipe.demands_validation(settings):
-            held = _choose(classes, fraction, seed, keys if seen.together else None)
+            held = _choose(classes, fraction, seed, units, allowed)
             if earlier is not None:
                 warnings.warn(
                     "The model may have trained on any of these rows, so its hold-out flatters "
@@ -72,7 +78,7 @@ def _told_apart(keys: Array) -> Array:
 
 
 def _choose(
-    classes: Array, fraction: float, seed: int, units: Array | None, allowed: Array | None = None
+    classes: Array, fraction: float, seed: int, units: Array | None, allowed: Array
 ) -> Array:
     """Return which rows to hold out. Every class keeps a training row.
 
@@ -86,8 +92,7 @@ def _choose(
         # A unit that is most of a hold-out would decide alone, unless all units are that large.
         usable = sizes <= max(fraction * n_rows / 2, 2 * np.median(sizes))
         usable &= sizes <= 0.7 * n_rows
-        if allowed is not None:
-            usable[units[~allowed]] = False
+        usable[units[~allowed]] = False
         candidates = np.flatnonzero(usable)
     order = np.random.default_rng([seed, 1]).permutation(candidates)
     order = order[np.argsort(strata[order], kind="stable")]

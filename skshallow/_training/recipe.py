@@ -43,6 +43,9 @@ CATCH_UP_POWER, MOST_CATCH_UP = 0.6, 30
 BATCH, BATCHES, SMALLEST_BATCH, LARGE_BATCH, LARGE_BATCH_ROWS = 192, 10, 32, 512, 100_000
 SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.035, -0.45, 0.17
 SHRINKAGE_COLUMNS, LEAST_SHRINKAGE_SIZE = 20, 0.02
+#: The shrinkage is so much stronger while a net overfits labels that are mostly noise: those on
+#: which it keeps this share of the loss of guessing.
+NOISY_SHRINKAGE, NOISY_LOSS = 2.5, 0.7
 #: Rows whose labels hold less than a bit each, as beside a rare class, teach less.
 SHRINKAGE_BITS_POWER = 0.25
 SMOOTHING, WEIGHT_DECAY, BETA_2 = 0.035, 0.05, 0.95
@@ -51,6 +54,8 @@ FIT_MEMORY, STREAM_MEMORY = 1000, 100_000
 FIRST_SPREAD, SMOOTH_FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.7, 0.1
 PATIENCE, USUAL_PATIENCE = 0.22, 10
 HELD_ROWS, MOST_HELD_ROWS, FEWEST_ROWS = 60, 20_000, 40
+#: The labels of a group may all follow from one draw, and then say no more than one row.
+HELD_GROUPS, MOST_HELD_GROUPS = 120, 1 / 3
 HELD_SHARE, ENSEMBLE_HELD_SHARE, MOST_HELD_SHARE = 0.1, 0.2, 0.25
 #: A net learns a table without a hold-out by heart, and is too sure by about this factor.
 TINY_TEMPERATURE = 1.6
@@ -58,8 +63,10 @@ TINY_TEMPERATURE = 1.6
 RARE = 0.2
 #: The share of the epochs that train on all rows, and where in the schedule they take it up.
 FINAL_SHARE, FINAL_FROM = 0.45, 0.15
-#: Under a warm start: the share of the rate. Without rows to validate on: of rate and epochs.
-WARM_RATE, BLIND_SHARE = 0.3, 0.1
+#: A warm start takes a share of the rate, which is smaller the more the net has already trained.
+WARM_RATE, LEAST_WARM_RATE = 0.2, 0.025
+#: The share of the epochs for a warm start that has no rows to validate on.
+BLIND_SHARE = 0.1
 
 T = TypeVar("T")
 #: Where the validation rows come from.
@@ -236,9 +243,10 @@ def holdout_fraction(settings: Settings, n_rows: int, n_units: int) -> float:
     if settings.max_iter == 0 or not (useful or demands_validation(settings)):
         return 0.0
     blends = settings.n_estimators > 1 and wins_holdout_back(settings)
-    share = _clamp(
-        HELD_ROWS / n_units, ENSEMBLE_HELD_SHARE if blends else HELD_SHARE, MOST_HELD_SHARE
-    )
+    least = ENSEMBLE_HELD_SHARE if blends else HELD_SHARE
+    share = _clamp(HELD_ROWS / n_units, least, MOST_HELD_SHARE)
+    if n_units <= n_rows / 2:
+        share = _clamp(HELD_GROUPS / n_units, least, MOST_HELD_GROUPS)
     return _given(settings.validation_fraction, min(share, MOST_HELD_ROWS / n_rows))
 
 
@@ -287,6 +295,12 @@ def _can_shrink(settings: Settings, network: Network) -> bool:
             "front of the first one changes the width."
         )
     return possible
+
+
+def overfits_noise(history: dict[str, list[float]], epochs: int, guessing_loss: float) -> bool:
+    """Judge the last so many epochs, which all had validation rows."""
+    best = min(history["val_loss"][-epochs:])
+    return best > max(history["loss"][-1], NOISY_LOSS * guessing_loss)
 
 
 def _bits(model: Model) -> float:
@@ -342,7 +356,8 @@ def plan_fit(
     usual_rate *= min(size, MOST_RATE_SIZE) ** RATE_POWER
     usual_epochs = effort.epochs * variant.epochs
     if member.epochs and wants_validation(settings):
-        usual_rate *= WARM_RATE if validated else BLIND_SHARE
+        new_share = usual_epochs * n_rows / (usual_epochs * n_rows + member.rows)
+        usual_rate *= max(LEAST_WARM_RATE, WARM_RATE * new_share**2)
         usual_epochs *= 1 if validated else BLIND_SHARE
     rate = _given(settings.learning_rate_init, usual_rate * min(1, batch_size / usual_batch) ** 0.5)
     lag = usual_rate / rate * batch_size / usual_batch

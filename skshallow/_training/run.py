@@ -122,17 +122,25 @@ class LiveRun:
     def report_plateau(self) -> None:
         self.stalled = not (self.descent and self.descent.outlasts_plateau())
 
+    def _rounded(self, value: float) -> float:
+        """Digits beyond the precision of training are noise, and costly to save."""
+        return float(self.member.network.values.dtype.type(value))
+
     def _measure(self) -> dict[str, float]:
         assert self.validation is not None
         loss, accuracy = self.validation.measure()
-        return {"val_loss": loss, "val_score": self.score() if self.score else accuracy}
+        return {
+            "val_loss": self._rounded(loss),
+            "val_score": self.score() if self.score else accuracy,
+        }
 
     def end_epoch(self, loss: float) -> bool:
         """Log an epoch, and return whether training is to stop."""
         member, logs = self.member, dict.fromkeys(self.logs, math.nan)
         _refuse_divergence(member, loss)
         self.epoch = member.epochs = member.epochs + 1
-        logs["loss"], logs["learning_rate"] = loss, self.descent.rate if self.descent else math.nan
+        logs["loss"] = self._rounded(loss)
+        logs["learning_rate"] = self._rounded(self.descent.rate) if self.descent else math.nan
         if self.validation is not None:
             logs |= self._measure()
             if self.monitor == "val_score" and math.isnan(logs["val_score"]):

@@ -14,7 +14,7 @@ from .data import Examples
 
 #: The pull of the temperature toward its start, in rows. It tames a small or error-free hold-out.
 #: A temperature that was fitted before is worth more than the guess of 1.
-_PULL, _WARM_PULL = 10.0, 30.0
+_PULL, _WARM_PULL = 10.0, 100.0
 #: Inputs and logits of up to so many cells are kept; beyond that, they are computed as needed.
 _KEPT_CELLS = 2**22
 

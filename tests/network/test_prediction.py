@@ -1,14 +1,13 @@
 """The predict methods: agreement, precision, threads and memory."""
 
-import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import OUTPUTS, bare, net, with_output
+from helpers import OUTPUTS, bare, net, traced_peak, with_output
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 METHODS = ["predict", "predict_proba", "predict_log_proba", "decision_function"]
 
@@ -87,13 +86,14 @@ def test_small_fits_use_one_blas_thread_and_restore_the_limit(wine):
         assert counts() == before
 
 
-def peak_bytes(call):
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+def test_many_rows_give_the_same_on_any_number_of_threads(table):
+    X, y = table
+    model, many = net(hidden_layer_sizes=4).fit(X, y), X.iloc[np.arange(70_000) % 400]
+    with threadpool_limits(1):
+        serial = model.predict_proba(many)
+    with threadpool_limits(2):
+        assert_array_equal(model.predict_proba(many), serial)
+    assert_allclose(serial[-400:], model.predict_proba(many[-400:]))
 
 
 @pytest.mark.parametrize("make", [net, bare])
@@ -104,7 +104,7 @@ def test_a_memmap_is_never_copied_whole(tmp_path, make):
         np.load(tmp_path / "X.npy", mmap_mode="r"),
         make(hidden_layer_sizes=4, max_iter=2),
     )
-    assert peak_bytes(lambda: model.fit(mapped, X[:, 0] > 0.5).predict(mapped)) < X.nbytes / 2
+    assert traced_peak(lambda: model.fit(mapped, X[:, 0] > 0.5).predict(mapped)) < X.nbytes / 2
 
 
 def test_import_loads_no_optional_package(python):

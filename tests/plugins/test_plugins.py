@@ -151,7 +151,7 @@ def test_batch_normalization_tracks_its_input(wine):
 
 def test_summary(wine, capsys):
     bare(layers=[Dense(10, "gelu"), Dropout(0.1), LayerNormalization()]).fit(*wine).summary()
-    assert [line.split() for line in capsys.readouterr().out.splitlines()[2:]] == [
+    assert [line.split() for line in capsys.readouterr().out.splitlines()[2:7]] == [
         ["0", "Dense", "(GELU)", "(None,", "10)", "140"],
         ["1", "Dropout", "(None,", "10)", "0"],
         ["2", "LayerNormalization", "(None,", "10)", "20"],

@@ -319,13 +319,15 @@ def test_random_state_decides_everything(table):
 
 
 @pytest.mark.parametrize("output", OUTPUTS)
-def test_an_ensemble_averages_its_nets_for_any_n_jobs(wine, output):
+def test_an_ensemble_weighs_its_nets_for_any_n_jobs(wine, output):
     X, y = wine[0], with_output(wine[1], output)
     serial, parallel = (net(n_estimators=3, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 2))
     assert_same_weights(serial, parallel)
     members = [member.predict_proba(X) for member in serial.estimators_]
     assert not np.allclose(members[0], members[1])
-    assert_allclose(serial.predict_proba(X), np.mean(members, 0), atol=1e-12)
+    assert_allclose(
+        serial.predict_proba(X), np.average(members, 0, serial.estimator_weights_), atol=1e-12
+    )
 
 
 def test_an_ensembles_attributes(wine):

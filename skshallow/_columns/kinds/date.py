@@ -24,7 +24,7 @@ from ..times import DAY, HOUR, Zone, as_moment, as_span, local_seconds, on_clock
 from .column import Column, ColumnEncoder, Plan
 
 WEEK, YEAR = 7 * DAY, 365.2425 * DAY
-WAVE_HEIGHT, RAMP_HEIGHT, OUTSIDE_HEIGHT = 0.7, 0.6, 2.0
+WAVE_HEIGHT, RAMP_HEIGHT, OUTSIDE_HEIGHT = 0.7, 0.6, 1.2
 #: Waves in a day and in a year. Each year's wave and each ramp takes so many rows.
 _DAY_WAVES, _YEAR_WAVES, _ROWS_PER_WAVE = (1, 2, 3), (1, 2, 3, 4, 6, 12), 1000
 _RAMPS, _ROWS_PER_RAMP = 24, 400
