@@ -113,6 +113,16 @@ def _holds_sentences(table: Table, column: int) -> bool:
     return len(values) > table.n_rows / 2 and are_sentences(texts)
 
 
+def occurrences(keys: Array) -> Array:
+    """Return how many equal keys come before each."""
+    order = np.argsort(keys, kind="stable")
+    ordered, places = keys[order], np.arange(len(keys))
+    starts = np.where(np.r_[True, ordered[1:] != ordered[:-1]], places, 0)
+    counts = np.empty(len(keys), np.uint64)
+    counts[order] = places - np.maximum.accumulate(starts)
+    return counts
+
+
 def log_combinations(table: Table) -> float:
     """Return about the logarithm of how many rows the columns' values could be combined into."""
     if sparse.issparse(table.matrix):

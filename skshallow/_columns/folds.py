@@ -13,7 +13,7 @@ from typing import Literal, Self, TypeAlias
 import numpy as np
 
 from .._base.arrays import Array
-from .fingerprints import log_combinations, row_hashes, scrambled, value_bits
+from .fingerprints import log_combinations, occurrences, row_hashes, scrambled, value_bits
 from .lesson import Lesson
 from .tables import Table
 
@@ -32,16 +32,6 @@ MAX_LEARNED = 2**22
 
 def _hashed_folds(keys: Array) -> Array:
     return (scrambled(scrambled(keys + np.uint64(1))) % np.uint64(FOLDS)).astype(np.int8)
-
-
-def _occurrences(keys: Array) -> Array:
-    """Return how many equal keys come before each."""
-    order = np.argsort(keys, kind="stable")
-    ordered, places = keys[order], np.arange(len(keys))
-    starts = np.where(np.r_[True, ordered[1:] != ordered[:-1]], places, 0)
-    counts = np.empty(len(keys), np.uint64)
-    counts[order] = places - np.maximum.accumulate(starts)
-    return counts
 
 
 def recur_by_chance(table: Table) -> bool:
@@ -123,7 +113,7 @@ class Course:
             )
         else:
             keys = row_hashes(table)[rows]
-            folds = _hashed_folds(keys if lesson.copies else keys + _occurrences(keys))
+            folds = _hashed_folds(keys if lesson.copies else keys + occurrences(keys))
         weights = np.ones(len(rows)) if lesson.weights is None else lesson.weights[rows]
         values = targets.of(lesson, rows)
         weight, n_rows = targets.weight + float(weights.sum(dtype=float)), targets.rows + len(rows)

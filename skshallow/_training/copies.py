@@ -19,6 +19,8 @@ from .data import Data
 _FEW_COMBINATIONS, _SAMPLE_ROWS = 20, 1000
 #: Rows that typically come more often than this are no copies; sooner where their labels differ.
 _MOST_COPIES, _MOST_COPIES_IN_DISPUTE, _DISPUTED_SHARE = 12, 3, 0.05
+#: Rows recur naturally if this share comes once, yet that share of all comes so often.
+_MOSTLY_ONCE, _OFTEN_SHARE, _OFTEN = 0.8, 0.03, 8
 #: So few distinct rows are cases, however evenly they repeat.
 _FEW_CASES = 100
 #: So few different fractions are more likely weights of classes than scaled counts.
@@ -79,6 +81,7 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     is_telling = disputed or not counted
     typical = _least_typical_size(sizes[case], counts, classes[first]) if is_telling else 1
     independent = typical > (_MOST_COPIES_IN_DISPUTE if disputed else _MOST_COPIES)
+    independent = independent or (not counted and _recur_naturally(counts, classes[first]))
     if not independent and counts.max() > 1:
         sample = table.take(rows[np.sort(first)[:: -(-len(first) // _SAMPLE_ROWS)]])
         most = (_FEW_COMBINATIONS if disputed or counted else 2) * len(first)
@@ -99,6 +102,7 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     return Observations(each, keys, repeats, together, independent)
 
 
+<<<<<<< ours
 def _as_counts(weights: Array) -> Array | None:
     """Return the whole numbers that these weights are, or were before they were scaled."""
     gaps = np.diff(np.unique(weights), prepend=0)
@@ -108,6 +112,15 @@ def _as_counts(weights: Array) -> Array | None:
         if counts.min() and np.abs(weights / unit - counts).max() < 1e-6:
             return np.asarray(counts, np.int64)
     return None
+=======
+def _recur_naturally(counts: Array, classes: Array) -> bool:
+    """Return whether most rows of each class come once, and a few very often, as do bestsellers.
+
+    Copying spreads far more evenly. Such rows will come again, so they are worth learning by heart.
+    """
+    mostly_once = np.bincount(classes, counts == 1) >= _MOSTLY_ONCE * np.bincount(classes)
+    return bool(mostly_once.all() and counts[counts >= _OFTEN].sum() > _OFTEN_SHARE * counts.sum())
+>>>>>>> theirs
 
 
 def _label_hashes(codes: Array) -> Array:

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from .._base.arrays import Array
-from .._columns.fingerprints import scrambled
+from .._columns.fingerprints import occurrences, scrambled
 from .._network.footprint import Footprint
 from .._network.model import Model
 from . import recipe
@@ -28,7 +28,9 @@ def divide(
 ) -> tuple[Array, Array, Footprint | None]:
     """Return training rows, held-out rows, and the footprint that the fit will leave."""
     assert seen.keys is not None
-    keys = _told_apart(seen.keys[rows]) if seen.independent else seen.keys[rows]
+    keys = seen.keys[rows]
+    if seen.independent:  # the second of two equal rows is another row, also in the next fit
+        keys += scrambled(occurrences(keys))
     n_keys = int(np.count_nonzero(np.diff(np.sort(keys)))) + 1 if seen.together else len(keys)
     fraction = recipe.holdout_fraction(settings, len(rows), n_keys) if holds_out else 0.0
     units = keys if n_keys < len(keys) else None
@@ -65,16 +67,6 @@ def divide(
             keys if recipe.wins_holdout_back(settings) else keys[~held]
         )
     return rows[~held], rows[held], footprint
-
-
-def _told_apart(keys: Array) -> Array:
-    """Number the rows of each key in their order, and mix the number into the key."""
-    order = np.argsort(keys, kind="stable")
-    places, ordered = np.arange(len(keys)), keys[order]
-    firsts = np.maximum.accumulate(places * np.append(True, ordered[1:] != ordered[:-1]))
-    numbered = np.empty_like(keys)
-    numbered[order] = ordered + scrambled((places - firsts).astype(np.uint64))
-    return numbered
 
 
 def _choose(

@@ -53,6 +53,13 @@ def test_a_few_products_with_many_rows_each_are_learned():
     assert net().fit(products[rows], labels[rows]).score(products, labels) == 1
 
 
+def test_bestsellers_among_single_rows_are_no_copies():
+    X, y = noisy_rows(500)
+    rows = np.r_[:500, np.repeat(np.arange(4), 40)]
+    held = held_out(net(max_iter=8), X[rows], y[rows])[1]
+    assert np.isin(held[:, 0], X[:4, 0]).mean() > 0.1
+
+
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_one_heavy_row_is_never_the_holdout():
     X, y = noisy_rows(200)
