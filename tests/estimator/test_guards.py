@@ -85,15 +85,15 @@ def started(model, X, y):
 
 
 def test_a_default_fit_holds_rows_out_and_ends_on_all():
-    epochs = rows_by_epoch(*noisy(1000))
-    assert len(set(epochs[0])) == 900
+    epochs = rows_by_epoch(*noisy(4000))
+    assert len(set(epochs[0])) == 3600
     assert set(epochs[1]) == set(epochs[0])
-    assert sorted(epochs[-1]) == list(range(1000))
+    assert sorted(epochs[-1]) == list(range(4000))
 
 
 def test_asked_for_early_stopping_never_trains_on_the_hold_out():
-    epochs = rows_by_epoch(*noisy(1000), early_stopping=True)
-    assert len(set(np.concatenate(epochs))) == 900
+    epochs = rows_by_epoch(*noisy(4000), early_stopping=True)
+    assert len(set(np.concatenate(epochs))) == 3600
 
 
 def test_a_small_table_holds_out_a_larger_share():
@@ -103,7 +103,7 @@ def test_a_small_table_holds_out_a_larger_share():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_hold_out_has_each_class_s_share(seed):
     X, y = noisy(1000)[0], np.repeat(np.arange(5), [500, 200, 150, 100, 50])
-    trained = rows_by_epoch(X, y, max_iter=4, random_state=seed)[0]
+    trained = rows_by_epoch(X, y, max_iter=4, validation_fraction=0.1, random_state=seed)[0]
     assert_allclose(np.bincount(y[trained]), [450, 180, 135, 90, 45], atol=1)
 
 
