@@ -102,7 +102,6 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     return Observations(each, keys, repeats, together, independent)
 
 
-<<<<<<< ours
 def _as_counts(weights: Array) -> Array | None:
     """Return the whole numbers that these weights are, or were before they were scaled."""
     gaps = np.diff(np.unique(weights), prepend=0)
@@ -112,7 +111,8 @@ def _as_counts(weights: Array) -> Array | None:
         if counts.min() and np.abs(weights / unit - counts).max() < 1e-6:
             return np.asarray(counts, np.int64)
     return None
-=======
+
+
 def _recur_naturally(counts: Array, classes: Array) -> bool:
     """Return whether most rows of each class come once, and a few very often, as do bestsellers.
 
@@ -120,7 +120,6 @@ def _recur_naturally(counts: Array, classes: Array) -> bool:
     """
     mostly_once = np.bincount(classes, counts == 1) >= _MOSTLY_ONCE * np.bincount(classes)
     return bool(mostly_once.all() and counts[counts >= _OFTEN].sum() > _OFTEN_SHARE * counts.sum())
->>>>>>> theirs
 
 
 def _label_hashes(codes: Array) -> Array:
