@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, TypeAlias
 
 import numpy as np
 
-from ._base.arrays import Array, constants, scaled_adder
+from ._base.arrays import Array, constants, scaled_adder, scaler
 from ._base.checks import check_choice, check_count, check_number, is_auto
 from ._base.plugin import Plugin
 from ._base.registry import Registry
@@ -87,17 +87,17 @@ class SGD(Optimizer):
         check_choice("nesterov", self.nesterov, True, False)
 
     def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
-        (velocity,), (momentum,) = moments, constants(weights, self.momentum)
+        (velocity,), momentum, scale = moments, float(self.momentum), scaler(weights)
+        descend, push = scaled_adder(gradient, weights), scaled_adder(gradient, velocity)
+        coast = scaled_adder(velocity, weights)
 
         def update(rate: float, step: int) -> None:
-            np.multiply(gradient, rate, gradient)
-            if self.nesterov or not self.momentum:
-                np.subtract(weights, gradient, weights)
-            if self.momentum:
-                np.multiply(velocity, momentum, velocity)
-                np.subtract(velocity, gradient, velocity)
-                move = np.multiply(velocity, momentum, gradient) if self.nesterov else velocity
-                np.add(weights, move, weights)
+            if self.nesterov or not momentum:
+                descend(-rate)  # w -= rate * g
+            if momentum:
+                scale(momentum, velocity)
+                push(-rate)  # v = momentum * v - rate * g
+                coast(momentum if self.nesterov else 1.0)
 
         return update
 
@@ -106,18 +106,18 @@ def _bind_adaptive_step(
     weights: Array, gradient: Array, direction: Array, squares: Array, decay: float, epsilon: float
 ) -> Callable[[float], None]:
     """Return a step along a direction, divided by the root of the decayed sum of squares."""
-    keep, floor = constants(weights, decay, epsilon)
+    (floor,), scale = constants(weights, epsilon), scaler(weights)
     work = np.empty_like(gradient) if direction is gradient else gradient
-    add_work = scaled_adder(work, weights, work)
+    add_to_squares, add_to_weights = scaled_adder(work, squares), scaled_adder(work, weights)
 
     def step(size: float) -> None:
         np.square(gradient, work)
-        np.multiply(squares, keep, squares)
-        np.add(squares, work, squares)
+        scale(decay, squares)
+        add_to_squares(1.0)  # v = decay * v + g^2
         np.sqrt(squares, work)
         np.add(work, floor, work)
         np.divide(direction, work, work)
-        add_work(-size)
+        add_to_weights(-size)  # w -= size * direction / (sqrt(v) + epsilon)
 
     return step
 
@@ -151,12 +151,12 @@ class Adam(Optimizer):
         total, squares = moments
         beta_1, beta_2 = float(self.beta_1), float(self.beta_2)
         root = math.sqrt(1 - beta_2)
-        (keep,) = constants(weights, beta_1)
+        scale, add_gradient = scaler(weights), scaled_adder(gradient, total)
         move = _bind_adaptive_step(weights, gradient, total, squares, beta_2, self.epsilon / root)
 
         def update(rate: float, step: int) -> None:
-            np.multiply(total, keep, total)
-            np.add(total, gradient, total)
+            scale(beta_1, total)
+            add_gradient(1.0)  # m = beta_1 * m + g
             correction = math.sqrt(1 - beta_2**step) / (1 - beta_1**step)
             move(rate * correction * (1 - beta_1) / root)
 

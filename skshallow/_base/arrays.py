@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
-from scipy.linalg.blas import daxpy, saxpy
+from scipy.linalg.blas import daxpy, dscal, saxpy, sscal
 
 Array: TypeAlias = NDArray[Any]
 #: A dense array or a SciPy CSR matrix. SciPy ships no types.
@@ -16,6 +16,8 @@ Matrix: TypeAlias = Any
 Step: TypeAlias = Callable[[], object]
 
 _CACHE_LINE = 64
+#: On longer vectors SciPy's BLAS starts threads, which would fight NumPy's.
+_UNTHREADED = 10_000
 # Exact in both precisions, and cheaper for NumPy to take than a Python float.
 HALF = np.array(0.5, np.float32)
 
@@ -49,21 +51,32 @@ def product(a: Array, b: Array, out: Array) -> Step:
 
 
 def in_turn(steps: list[Step]) -> Step:
-    """Return one step that takes all of these."""
+    """Return one step that takes all of these. Nested ones are flattened, which spares calls."""
+    flat = [inner for step in steps for inner in getattr(step, "steps", [step])]
+    if len(flat) == 1:
+        return steps[0]
 
     def run() -> None:
-        for step in steps:
+        for step in flat:
             step()
 
-    return steps[0] if len(steps) == 1 else run
+    vars(run)["steps"] = flat
+    return run
 
 
-def scaled_adder(source: Array, target: Array, work: Array) -> Callable[[float], object]:
-    """Return a function that adds a multiple of one vector to another. It may spoil ``work``."""
-    # One call for two. On longer vectors SciPy's BLAS starts threads, which would fight NumPy's.
-    if len(source) <= 10_000:
-        return partial(daxpy if source.itemsize == 8 else saxpy, source, target, len(source))
-    return lambda factor: np.add(target, np.multiply(source, factor, work), target)
+# On short vectors, a call of BLAS costs a third of one of NumPy.
+def scaled_adder(source: Array, target: Array) -> Callable[[float], object]:
+    """Return a function that adds a multiple of one contiguous vector to another."""
+    axpy = daxpy if source.itemsize == 8 else saxpy
+    parts = [(source[part], target[part]) for part in slices(len(source), _UNTHREADED)]
+    calls = [partial(axpy, x, y, len(x)) for x, y in parts]
+    return calls[0] if len(calls) == 1 else lambda factor: [call(factor) for call in calls]
+
+
+def scaler(like: Array) -> Callable[[float, Array], object]:
+    """Return ``scale(factor, vector)``, which works in place on contiguous vectors."""
+    scale: Callable[[float, Array], object] = dscal if like.itemsize == 8 else sscal
+    return scale
 
 
 def sigmoid(z: Array, out: Array) -> None:

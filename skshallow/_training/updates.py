@@ -7,7 +7,7 @@ from functools import reduce
 
 import numpy as np
 
-from .._base.arrays import Array, aligned, scaled_adder, slices
+from .._base.arrays import Array, aligned, scaled_adder, scaler, slices
 from .._base.sparse_batch import SparseBatch
 from .._network.network import Network, Slot
 from ..optimizers import Optimizer
@@ -28,8 +28,9 @@ class Penalty:
             for part in slices(span.stop - span.start, _PIECE):
                 piece, slope = weights[span][part], gradient[span][part]
                 work = spare[: len(piece)]
-                adders = scaled_adder(piece, slope, work), scaled_adder(work, slope, work)
+                adders = scaled_adder(piece, slope), scaled_adder(work, slope)
                 self._pieces.append((piece, l1, 2 * l2, work, *adders))
+        self.is_own = any(slot.l1 or slot.l2 for slot in penalised)
 
     def add_gradient(self, strength: float) -> None:
         for weights, l1, l2, work, add_weights, add_work in self._pieces:
@@ -62,8 +63,9 @@ class Updater:
     ) -> None:
         self.penalty = Penalty(weights, gradient, penalised)
         self._gradient, self._optimizer = gradient, optimizer
-        self._decay = float(optimizer.weight_decay)
-        self._decayed = [weights[k.span] for k in penalised] if optimizer.weight_decay else []
+        self._decay, self._scale = float(optimizer.weight_decay), scaler(weights)
+        decayed = [weights[slot.span] for slot in penalised if self._decay]
+        self._decayed = [W[part] for W in decayed for part in slices(len(W), _PIECE)]
         self._clips = optimizer.clip_value is not None or optimizer.clip_norm is not None
         self._flushed = [weights, *moments]
         self._updates = [
@@ -72,11 +74,12 @@ class Updater:
         ]
 
     def step(self, rate: float, count: int, strength: float) -> None:
-        self.penalty.add_gradient(strength)
+        if strength or self.penalty.is_own:
+            self.penalty.add_gradient(strength)
         if self._clips:
             self._clip()
         for kernel in self._decayed:
-            np.multiply(kernel, 1 - rate * self._decay, kernel)
+            self._scale(1 - rate * self._decay, kernel)
         for update in self._updates:
             update(rate, count)
         if count % _FLUSH_EVERY == 0:

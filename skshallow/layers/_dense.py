@@ -74,6 +74,7 @@ class Dense(Layer):
         backward = [io.sparse.gradient(dZ, dW) if io.sparse else product(X.T, dZ, dW)]  # dW = X' dZ
         if self.use_bias and not io.folded:
             b, db, ones = io.weights[1], io.d_weights[1], np.ones(len(Z), Z.dtype)
+            b = b.reshape(()) if len(b) == 1 else b  # NumPy adds a scalar faster
             forward.append(partial(np.add, Z, b, Z))  # Z += b
             backward.append(partial(ones.dot, dZ, db))  # db = column sums of dZ
         if io.needs_d_x:
