@@ -86,7 +86,7 @@ def trace(net: ShallowNetClassifier, X: Any, y: Any) -> Trace:
             continue
         activation, A = getattr(getattr(node.layer, "activation", None), "name", "linear"), io.out
         if io is buffers[-1]:
-            activation, A = model.link.name, model.link.class_probabilities(io.z.copy())
+            activation, A = model.link.name, np.exp(model.link.log_probabilities(io.z))
         dW, *db = (gradient / m for gradient in io.d_weights)
         arrays = (np.array(array, order="C") for array in (io.z, A, io.d_out, dW))
         name = f"Layer {len(result) + 1} ({activation})"

@@ -87,17 +87,17 @@ class SGD(Optimizer):
         check_choice("nesterov", self.nesterov, True, False)
 
     def bind(self, weights: Array, gradient: Array, moments: Sequence[Array]) -> Update:
-        (velocity,), momentum, scale = moments, float(self.momentum), scaler(weights)
-        descend, push = scaled_adder(gradient, weights), scaled_adder(gradient, velocity)
-        coast = scaled_adder(velocity, weights)
+        (velocity,), (momentum,) = moments, constants(weights, self.momentum)
 
         def update(rate: float, step: int) -> None:
-            if self.nesterov or not momentum:
-                descend(-rate)  # w -= rate * g
-            if momentum:
-                scale(momentum, velocity)
-                push(-rate)  # v = momentum * v - rate * g
-                coast(momentum if self.nesterov else 1.0)
+            np.multiply(gradient, rate, gradient)
+            if self.nesterov or not self.momentum:
+                np.subtract(weights, gradient, weights)
+            if self.momentum:
+                np.multiply(velocity, momentum, velocity)
+                np.subtract(velocity, gradient, velocity)
+                move = np.multiply(velocity, momentum, gradient) if self.nesterov else velocity
+                np.add(weights, move, weights)
 
         return update
 

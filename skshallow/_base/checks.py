@@ -1,15 +1,21 @@
 """Checks of single settings, with errors that name the setting."""
 
 import math
+from functools import cache
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
 
+@cache
+def _ends(interval: str) -> list[float]:
+    return [float(end) for end in interval[1:-1].split(",")]
+
+
 def check_number(name: str, value: Any, interval: str, *, integer: bool = False) -> None:
     """Require a number in an interval that is written like ``"[0, 1)"``."""
-    low, high = (float(end) for end in interval[1:-1].split(","))
+    low, high = _ends(interval)
     numeric = isinstance(value, Integral if integer else Real) and not isinstance(value, bool)
     if (
         numeric

@@ -4,10 +4,10 @@ The path runs from the neutral row, whose encoded inputs are all zero, to the ro
 share is its value times the mean slope of the logit along that path.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import reduce
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 from scipy.special import softmax
 
@@ -97,18 +97,17 @@ class _Reasons:
             self._x[:, self._mixed] = (
                 x[:, self._mixed] @ np.linalg.inv(self._mixing[1] * np.ones(1)).T
             )
-        self.columns, places = np.unique(owners[inputs], return_inverse=True)
-        by_column = np.ones(len(places), x.dtype), places, np.arange(len(places) + 1)
-        self._by_column = sparse.csc_array(by_column, (len(self.columns), len(places)))
+        self._order = np.argsort(owners[inputs], kind="stable")
+        self.columns, self._starts = np.unique(owners[inputs][self._order], return_index=True)
 
     def shares(self, d_logits: list[Array]) -> Array:
         """Return rows x columns, given the gradient by each member's tempered logits."""
         parts = zip(self._paths, d_logits, self._model.members, strict=True)
-        slopes = np.sum([path.slopes(d / member.temperature) for path, d, member in parts], 0)
+        slopes = reduce(np.add, (path.slopes(d / m.temperature) for path, d, m in parts))
         if self._mixing is not None:
             slopes[:, self._mixed] = slopes[:, self._mixed] @ self._mixing[1]
         slopes *= self._x
-        return np.asarray(self._by_column @ slopes[1:].T).T
+        return np.asarray(np.add.reduceat(slopes[1:, self._order], self._starts, 1))
 
 
 def _blend_slopes(model: Model, logits: list[Array]) -> Iterator[list[Array]]:
@@ -139,7 +138,7 @@ def _blend_slopes(model: Model, logits: list[Array]) -> Iterator[list[Array]]:
             yield list(slopes * own)
 
 
-def _pieces(model: Model, chunks: Iterator[Matrix]) -> Iterator[Matrix]:
+def _pieces(model: Model, chunks: Iterable[Matrix]) -> Iterator[Matrix]:
     network = model.members[0].network
     for chunk in chunks:
         size = 64 if network.takes_sparse(chunk) else rows_within(2**17, max(network.widths))
@@ -175,23 +174,21 @@ def _closed(shares: Array, distance: Array) -> Array:
     return np.asarray(shares + sizes * (missed / np.where(total, total, 1))[:, None])
 
 
-def add_importances(
-    model: Model, chunks: Iterator[Matrix], weight: float, dtype: DTypeLike
-) -> None:
+def add_importances(model: Model, rows: Matrix, weight: float) -> None:
     """Add the mean size of each column's share in these rows, times ``weight``."""
     networks, n_outputs = [member.network for member in model.members], model.labels.n_outputs
     found, done = [], 0
-    for x in _pieces(model, chunks):
+    for x in _pieces(model, [rows]):
         # The rows take turns at the outputs, so that one backward pass samples them all.
-        turns = (np.arange(-1, x.shape[0]) + done + model.members[0].epochs // 16) % n_outputs
-        d_logits = (np.arange(n_outputs) == turns[:, None]).astype(dtype)
+        turns = (np.arange(-1, x.shape[0]) + done) % n_outputs
+        d_logits = (np.arange(n_outputs) == turns[:, None]).astype(x.dtype)
         if model.labels.softmax:
             d_logits -= 1 / n_outputs  # a shift of all logits changes nothing
         reasons = _Reasons(model, networks, x, _FEW_POINTS)
         shares = reasons.shares([d_logits * vote for vote in model.votes])
-        found.append((reasons.columns, np.nan_to_num(np.abs(shares).sum(0), posinf=0)))
+        found.append((reasons.columns, np.abs(shares).sum(0)))
         done += x.shape[0]
     if model.importances is None:
         model.importances = np.zeros(model.encoding.n_columns, np.float32)
     for columns, sizes in found:
-        model.importances[columns] += sizes * (weight / done)
+        model.importances[columns] += np.where(np.isfinite(sizes), sizes * (weight / done), 0)

@@ -183,10 +183,9 @@ class Saved:
         # Registry entries are opened on first use, since most are never used.
         openers: dict[str, _Opener] = {"_model": Sealed.open, "_carried": lambda sealed: sealed}
         builders = _RECORDS if state["format"] == FORMAT else _RECORDS | _FORMAT_1
-        # A parameter that is newer than the file takes its default.
-        for name, parameter in inspect.signature(type(self).__init__).parameters.items():
-            if state["format"] < FORMAT and parameter.default is not parameter.empty:
-                vars(self)[name] = parameter.default
+        if state["format"] < FORMAT:  # a parameter that is newer than the file takes its default
+            parameters = inspect.signature(type(self).__init__).parameters.values()
+            vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty})
         for name, value in state["attributes"].items():
             vars(self)[name] = _unpack(value, openers.get(name, _open_if_possible), builders)
         for method, wanted in state["requests"].items():

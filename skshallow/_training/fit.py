@@ -15,7 +15,7 @@ from .._network.model import Model
 from . import recipe
 from .architecture import refuse_changes
 from .data import Data, Examples
-from .importances import measure_importances
+from .importances import Importances
 from .loop import Job, Outcome, train
 from .preparation import own_validation, prepare
 from .settings import Settings
@@ -68,7 +68,7 @@ def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model
         if jobs[0].plan.far_off and not (settings.warm_start or outcomes[0].interrupted):
             _warn_if_untrained(model, jobs[0].plan.far_off)
     model.importances = None
-    measure_importances(model, training, model.tally.rows)
+    Importances().add(model, training, now=True)
     return model
 
 

@@ -1,6 +1,5 @@
 """partial_fit: the buffers and the running average that outlive a call."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from . import recipe
 from .architecture import refuse_changes
 from .data import Data, Examples
 from .descent import Descent
-from .importances import measure_importances
+from .importances import Importances
 from .preparation import prepare
 from .run import LiveRun
 from .settings import Settings
@@ -25,8 +24,6 @@ from .settings import Settings
 STREAM_HISTORY = 500
 #: In rows. It lets the average follow a stream that drifts.
 _LONGEST_MEMORY = 200_000
-#: The importances are measured on every so many batches, and on the first ones.
-_IMPORTANCES_EVERY = 16
 
 
 class Stream:
@@ -35,7 +32,7 @@ class Stream:
     def __init__(self, settings: Settings, earlier: Model | None) -> None:
         self.settings, self.model = settings, earlier and earlier.copy()
         self._runs: list[LiveRun] = []
-        self._planned_for = 0, 0.0
+        self._planned_for, self._importances = (0, 0.0), Importances()
         if self.model is not None:
             refuse_changes(self.model.architecture, settings.architecture)
             for member in self.model.members:
@@ -97,10 +94,7 @@ class Stream:
                 )
             run.end_epoch(loss)
             member.shift_classes(tally.class_shift)
-        calls = model.members[0].epochs
-        if calls % _IMPORTANCES_EVERY == 0 or calls < _IMPORTANCES_EVERY:
-            n_calls = 1 if calls < _IMPORTANCES_EVERY else _IMPORTANCES_EVERY
-            measure_importances(model, examples, n_calls * n_rows)
+        self._importances.add(model, examples)
 
     def _plan(self, model: Model, n_rows: int) -> None:
         settings = self.settings
@@ -123,7 +117,7 @@ class _Backup:
 
     def __init__(self, member: Member, matrix: Matrix) -> None:
         network, self._member = member.network, member
-        self._was = replace(member)
+        self._counts, self._shift = (member.epochs, member.rows), member.class_shift
         self._places: list[tuple[Any, Any]] = [(network.values, ...)]
         if network.widths[0] >= WIDE and network.takes_sparse(matrix):
             W = network.nodes[0].weights[0]
@@ -132,13 +126,13 @@ class _Backup:
         self._saved = [array[places].copy() for array, places in self._places]
 
     def restore(self) -> None:
-        member, was = self._member, self._was
+        member = self._member
         for (array, index), saved in zip(self._places, self._saved, strict=True):
             if not np.array_equal(array[index], saved):
                 array[index], member.state = saved, None  # the state has taken in the failed steps
         for values in member.history.values():
-            del values[len(values) - (member.epochs - was.epochs) :]
-        member.epochs, member.rows, member.class_shift = was.epochs, was.rows, was.class_shift
+            del values[len(values) - (member.epochs - self._counts[0]) :]
+        (member.epochs, member.rows), member.class_shift = self._counts, self._shift
         member.revision += 1
 
 
