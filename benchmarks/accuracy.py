@@ -17,6 +17,7 @@ def plot(results, path):
         "mlp": "MLPClassifier",
         "hgb": "HistGradientBoosting",
         "realmlp": "RealMLP",
+        "catboost": "CatBoost",
     }
     figure, ax = plt.subplots(figsize=(6.4, 3.6), layout="constrained")
     for model in results.model.unique():
@@ -37,19 +38,24 @@ def main():
         type=Path,
         help="a CSV of model, table, error, log_loss and fit_seconds on split 0, for absent peers",
     )
+    parser.add_argument("--skip", nargs="*", default=[], help="models to leave out")
+    parser.add_argument("--save", type=Path, help="write every figure into this CSV file")
     parser.add_argument("--plot", type=Path, help="draw error against fit time into this file")
     options = parser.parse_args()
     print_machine()
-    makers = models()
+    makers = {name: make for name, make in models().items() if name not in options.skip}
     results = score_all(makers, load_tables(options.folder), options.splits, options.rows)
     if options.scores:
         given = pd.read_csv(options.scores).assign(split=0)
         results = pd.concat([results, given[~given.model.isin(makers)]])
+    if options.save:
+        results.to_csv(options.save, index=False)
     for figure in ("error", "log_loss", "fit_seconds"):
         table = results.pivot_table(figure, "table", "model", sort=False)
         print(f"\n{figure}\n{table.round(4).to_string()}")
     peers = [model for model in results.model.unique() if not model.startswith("skshallow")]
     pairs = [(ours, peer) for ours in ("skshallow", "skshallow_5") for peer in peers]
+    pairs.append(("skshallow_5", "skshallow"))
     means = pd.DataFrame({" / ".join(pair): summary(results, *pair) for pair in pairs})
     print(f"\nGeometric means over the tables\n{means.T.round(3).to_string()}")
     print("\nClearly worse than mlp on:", clear_losses(results, "skshallow", "mlp") or "no table")

@@ -68,6 +68,26 @@ class RealMLP:
         return X
 
 
+class CatBoost:
+    """CatBoost at its defaults, told which columns are categories. It takes no missing levels."""
+
+    def __init__(self, random_state):
+        from catboost import CatBoostClassifier
+
+        quiet = {"verbose": 0, "allow_writing_files": False}
+        self.trees = CatBoostClassifier(random_seed=random_state, thread_count=1, **quiet)
+
+    def fit(self, X, y):
+        self.levels = list(X.select_dtypes("category"))
+        self.classes_ = self.trees.fit(self._filled(X), y, cat_features=self.levels).classes_
+
+    def predict_proba(self, X):
+        return self.trees.predict_proba(self._filled(X), thread_count=1)
+
+    def _filled(self, X):
+        return X.assign(**{c: X[c].astype(object).fillna("").astype(str) for c in self.levels})
+
+
 def models():
     """Return ``{name: function of random_state}``."""
     found = {
@@ -76,7 +96,10 @@ def models():
         "mlp": scaled_mlp,
         "hgb": HistGradientBoostingClassifier,
     }
-    return found | ({"realmlp": RealMLP} if importlib.util.find_spec("pytabkit") else {})
+    optional = {"catboost": ("catboost", CatBoost), "realmlp": ("pytabkit", RealMLP)}
+    return found | {
+        name: make for name, (module, make) in optional.items() if importlib.util.find_spec(module)
+    }
 
 
 def score(make, X, y, split, rows):

@@ -8,14 +8,19 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import polars as pl
-from common import compare, fixed_epochs, mixed_table, numbers, print_machine, scaled_mlp
+from common import compare, fixed_epochs, mixed_table, numbers, print_machine, race, scaled_mlp
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, make_scorer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
 from skshallow import ShallowNetClassifier
+from skshallow.layers import Dense, Residual
 
 
 def problems(n_rows):
@@ -74,6 +79,51 @@ def sweep(n_rows):
         compare("  predict_proba", *pair, **call)
 
 
+def new_paths(n_rows):
+    """What MLPClassifier lacks stands against its nearest way: a pipeline, or a plain fit."""
+    small = n_rows < 10_000
+    epochs, fit, call = (100, {}, {"calls": 50}) if small else (2, {"rounds": 1}, {"rounds": 2})
+    X, y = numbers(n_rows, 22, 2, seed=7)
+    mlp, deep = fixed_epochs(epochs, early_stopping=True), {"hidden_layer_sizes": (48,) * 3}
+    net = ShallowNetClassifier.from_mlp(mlp)
+    plain = partial(mlp.fit, X, y)
+    compare("fit, groups", partial(net.fit, X, y, groups=np.arange(n_rows) // 5), plain, **fit)
+    compare(
+        "fit, monotonic",
+        partial(clone(net).set_params(monotonic_cst={0: 1}).fit, X, y),
+        plain,
+        **fit,
+    )
+    block = Residual([Dense(48, "relu"), Dense(48, "relu")])
+    nested = clone(net).set_params(hidden_layer_sizes="auto", layers=[Dense(48, "relu"), block])
+    peer = clone(mlp).set_params(**deep)
+    compare("fit, nested layers", partial(nested.fit, X, y), partial(peer.fit, X, y), **fit)
+    compare("  predict_proba", *(partial(m.predict_proba, X) for m in (nested, peer)), **call)
+    ten_predictions = partial(race, partial(mlp.predict_proba, X), rounds=10)
+    compare("explain, against ten predict_proba", partial(net.explain, X), ten_predictions, **call)
+
+    rng, words = np.random.default_rng(7), np.array([f"w{i}" for i in range(5000)])
+    days = pd.Timestamp("2024") + pd.to_timedelta(rng.integers(10**6, size=n_rows), "min")
+    calendar = FunctionTransformer(
+        lambda d: np.c_[d.dt.month / 12, d.dt.weekday / 7, d.dt.hour / 24]
+    )
+    columns = {
+        "ids": (rng.choice(words, n_rows), OneHotEncoder(handle_unknown="ignore"), ["odd"]),
+        "text": (list(map(" ".join, rng.choice(words, (n_rows, 10)))), TfidfVectorizer(), "odd"),
+        "dates": (days, calendar, "odd"),
+    }
+    for name, (values, encoder, selector) in columns.items():
+        frame = pd.DataFrame(X).add_prefix("x").assign(odd=values)
+        encoders = make_column_transformer((encoder, selector), remainder=StandardScaler())
+        peer = make_pipeline(encoders, fixed_epochs(epochs))
+        net = ShallowNetClassifier.from_mlp(peer[-1]).set_params(preprocessing="auto")
+        compare(f"fit, {name}", *(partial(m.fit, frame, y) for m in (net, peer)), **fit)
+        compare("  predict_proba", *(partial(m.predict_proba, frame) for m in (net, peer)), **call)
+    records = frame.to_dict("records")
+    pair = partial(net.predict_proba, records), lambda: peer.predict_proba(pd.DataFrame(records))
+    compare("  predict_proba, records", *pair, **call)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", type=int, default=[150, 1_000_000])
@@ -82,6 +132,7 @@ def main():
     for n_rows in parser.parse_args().rows:
         print(f"\n{n_rows:,} rows")
         sweep(n_rows)
+        new_paths(n_rows)
 
 
 if __name__ == "__main__":

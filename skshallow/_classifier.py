@@ -340,7 +340,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
         return float(super().score(X, as_labels(y, None), sample_weight))
 
     def explain(self, X: Any) -> Bunch:
-        """Return each column's share of each decision, measured from a neutral row.
+        """Return each column's share of each decision, measured from an average row.
 
         ``values.sum(1) + base_values`` is `decision_function`, and ``shap.Explanation(**result)``
         plots it.
@@ -349,7 +349,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
         -------
         Bunch
             ``values``, shaped rows x columns of X, and x classes beyond two; ``base_values``, with
-            the neutral row's decision for each row; and ``feature_names``.
+            the average row's decision for each row; and ``feature_names``.
         """
         values, base = explain(self._fitted(), checked_table(self, X))
         base = np.tile(base, (len(values), 1))
@@ -373,7 +373,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
             raise ValueError(f"Expected {sum(counts)} arrays; got {len(weights)}.")
         for member, count in zip(model.members, counts, strict=True):
             member.network.assign(weights[:count])
-            member.state, weights = None, weights[count:]
+            member.state, member.spreads, weights = None, None, weights[count:]
         monotonic.refuse_violations(model)
         model.importances = None
         self._adopt(model)

@@ -1,5 +1,6 @@
 """A gradient checker for the authors of plugins. skshallow's own tests use it too."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from ._training.data import Data
 from ._training.lbfgs import Objective
 from ._training.preparation import prepare
 from .activations import ActivationFunction
-from .layers import Activation, Dense, Layer, Residual, Sequential
+from .layers import Activation, Dense, Layer
 from .losses import Loss
 
 __all__ = ["Comparison", "check_gradients"]
@@ -108,9 +109,11 @@ def _net_around(subject: Any) -> ShallowNetClassifier:
 
 
 def _units_for(layer: Layer) -> int:
-    """A Residual takes as many inputs as its layers give."""
-    if isinstance(layer, Residual):
-        return Sequential(layer.layers).output_width(_UNITS)
+    """Return a width of input that the layer takes: a Residual is particular about that."""
+    for width in _UNITS, *range(1, 1025):
+        with suppress(ValueError):
+            layer.output_width(width)
+            return width
     return _UNITS
 
 

@@ -1,8 +1,4 @@
-"""Each column's share of a decision: integrated gradients (Sundararajan et al., 2017).
-
-The path runs from the neutral row, whose encoded inputs are all zero, to the row itself. An input's
-share is its value times the mean slope of the logit along that path.
-"""
+"""Each column's share of a decision: its encoded inputs times their mean slopes."""
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
@@ -13,101 +9,81 @@ from scipy.special import softmax
 
 from .._base.arrays import Array, Matrix, rows_within, slices
 from .._base.threads import one_thread
+from .._columns.table_encoding import TableEncoding
 from .._columns.tables import Table
-from ..activations import ActivationFunction
-from ..layers import Dense
 from .model import Model
 from .network import Network
-from .passes import Passes
 from .prediction import Predictor
+from .slopes import Path, is_dense_stack
 
 #: The points on the path, where slopes have no closed form.
 _POINTS, _FEW_POINTS = 32, 3
+#: Fewer rows tell too little of the spreads, and more columns would swell a saved model.
+_SPREAD_ROWS, _SPREAD_COLUMNS = 32, 128
 
 
-class _Path:
-    """One net's slopes between row 0 of ``x``, which is neutral, and each row."""
+class _Inputs:
+    """Some encoded rows, after a row of zeros, and how their inputs belong to ``columns``.
 
-    def __init__(self, network: Network, x: Array, n_points: int) -> None:
-        self._x, self._n_points = x, n_points
-        self._pass = batch = Passes(network, "inspect").bound(len(x))
-        batch.x[...] = x
-        batch.forward()
-        self.logits = batch.logits.copy()
-        pairs = zip((node.layer for node in network.nodes), batch.layers, strict=True)
-        active = [(layer, io) for layer, io in pairs if not layer.training_only]
-        # In a stack of Dense layers each unit has its secant: exact for one hidden layer, and
-        # DeepLIFT's rule (Shrikumar et al., 2017) for more.
-        self._secants = None
-        if all(type(layer) is Dense for layer, _ in active):
-            self._secants = [
-                (io.weights[0], _secant(vars(layer)["activation"], io.z, io.out))
-                for layer, io in active
-            ]
+    Of wide sparse rows, only the inputs that they touch are kept, in ``x`` and in ``networks``.
+    """
 
-    def slopes(self, d_logits: Array) -> Array:
-        """Return the mean gradient of ``d_logits . logits`` by the input."""
-        if self._secants is not None:
-            for W, secant in reversed(self._secants):
-                d_logits = (d_logits if secant is None else d_logits * secant) @ W.T
-            return d_logits
-        batch, total = self._pass, np.zeros_like(self._x)
-        for point in range(self._n_points):
-            np.multiply(self._x, (point + 0.5) / self._n_points, batch.x)
-            batch.forward()
-            batch.d_logits[...] = d_logits
-            batch.backward()
-            total += batch.d_x
-        return total / self._n_points
-
-
-def _secant(g: ActivationFunction | None, Z: Array | None, A: Array) -> Array | None:
-    """``(g(z) - g(z0)) / (z - z0)``, or the tangent where ``z`` is all but ``z0``."""
-    if g is None or Z is None:
-        return None
-    run, secant = Z - Z[0], np.empty_like(Z)
-    secant[...] = g.derivative(Z[:1].copy())
-    np.divide(A - A[0], run, secant, where=np.abs(run) > np.finfo(Z.dtype).eps ** 0.6)
-    return secant
-
-
-class _Reasons:
-    """The shares of ``columns`` in the decisions on some encoded rows; other columns have none."""
-
-    def __init__(self, model: Model, networks: list[Network], x: Matrix, n_points: int) -> None:
-        self._model, owners = model, model.encoding.owners
-        self._mixing = model.encoding.mixing
-        inputs = np.arange(x.shape[1])
+    def __init__(self, model: Model, networks: list[Network], x: Matrix) -> None:
+        self._mixing, inputs = model.encoding.mixing, np.arange(x.shape[1])
         if sparse.issparse(x):
             if networks[0].takes_sparse(x):
                 inputs = np.zeros(1, np.intp) if self._mixing is None else self._mixing[0]
                 inputs = np.union1d(x.indices.astype(np.intp), inputs.astype(np.intp))
                 networks = [network.restricted_to(inputs, x.dtype) for network in networks]
-                x = sparse.csr_array(
-                    (x.data, inputs.searchsorted(x.indices), x.indptr), (x.shape[0], len(inputs))
-                )
+                parts = x.data, inputs.searchsorted(x.indices), x.indptr
+                x = sparse.csr_array(parts, (x.shape[0], len(inputs)))
             x = x.toarray()
-        x = np.concatenate([np.zeros_like(x[:1]), x])
-        self._paths = [_Path(network, x, n_points) for network in networks]
-        members = model.members
-        self.logits = [p.logits / m.temperature for p, m in zip(self._paths, members, strict=True)]
-        self._x = x.copy()
-        if self._mixing is not None:  # else correlated columns would take each other's credit
+        self.networks, self.x = networks, np.concatenate([np.zeros_like(x[:1]), x])
+        #: The inputs before their decorrelation, or correlated columns would share their credit.
+        self.unmixed = x.copy()
+        if self._mixing is not None:
             self._mixed = inputs.searchsorted(self._mixing[0])
-            self._x[:, self._mixed] = (
-                x[:, self._mixed] @ np.linalg.inv(self._mixing[1] * np.ones(1)).T
-            )
-        self._order = np.argsort(owners[inputs], kind="stable")
-        self.columns, self._starts = np.unique(owners[inputs][self._order], return_index=True)
+            inverse = np.linalg.inv(self._mixing[1].astype(np.float64))
+            self.unmixed[:, self._mixed] = x[:, self._mixed] @ inverse.T
+        owners = model.encoding.owners[inputs]
+        self._order = np.argsort(owners, kind="stable")
+        self.columns, self._starts = np.unique(owners[self._order], return_index=True)
+
+    def by_column(self, slopes: Array, values: Array) -> Array:
+        """Sum ``slopes * values`` over each column's inputs. The values are unmixed ones."""
+        slopes = slopes.copy()
+        if self._mixing is not None:
+            slopes[:, self._mixed] = slopes[:, self._mixed] @ self._mixing[1]
+        slopes *= values
+        return np.asarray(np.add.reduceat(slopes[:, self._order], self._starts, 1))
+
+    def spreads(self, network: Network) -> Array | None:
+        """Return each column's part of the deviation of each first unit, as Member keeps it."""
+        W = network.penalised[0].of(network.values)
+        Z = self.x[1:] @ W
+        deviations = np.sqrt(np.einsum("ij,ij->j", Z, Z) / len(Z)) + 1e-12
+        covariances = Z.T @ self.unmixed / (len(Z) * deviations[:, None])
+        spreads = self.by_column(W.T, covariances).T.astype(np.float16)
+        return spreads if np.isfinite(spreads).all() else None
+
+
+class _Reasons:
+    """The shares of the columns of some inputs in the members' decisions."""
+
+    def __init__(self, model: Model, inputs: _Inputs, n_points: int) -> None:
+        self._inputs, self._sharpness = inputs, [1 / m.temperature for m in model.members]
+        self._paths = [
+            Path(network, inputs.x, n_points, member.spreads)
+            for network, member in zip(inputs.networks, model.members, strict=True)
+        ]
+        self.logits = [p.logits * s for p, s in zip(self._paths, self._sharpness, strict=True)]
 
     def shares(self, d_logits: list[Array]) -> Array:
         """Return rows x columns, given the gradient by each member's tempered logits."""
-        parts = zip(self._paths, d_logits, self._model.members, strict=True)
-        slopes = reduce(np.add, (path.slopes(d / m.temperature) for path, d, m in parts))
-        if self._mixing is not None:
-            slopes[:, self._mixed] = slopes[:, self._mixed] @ self._mixing[1]
-        slopes *= self._x
-        return np.asarray(np.add.reduceat(slopes[1:, self._order], self._starts, 1))
+        parts = zip(self._paths, d_logits, self._sharpness, strict=True)
+        slopes, rests = zip(*(path.slopes(d * s) for path, d, s in parts), strict=True)
+        shares = self._inputs.by_column(reduce(np.add, slopes)[1:], self._inputs.unmixed)
+        return np.asarray(shares + sum(rests))
 
 
 def _blend_slopes(model: Model, logits: list[Array]) -> Iterator[list[Array]]:
@@ -146,17 +122,18 @@ def _pieces(model: Model, chunks: Iterable[Matrix]) -> Iterator[Matrix]:
 
 
 def explain(model: Model, table: Table) -> tuple[Array, Array]:
-    """Return the shares, rows x columns x outputs, and the neutral row's decision."""
+    """Return the shares, rows x columns x outputs, and the background's decision."""
     networks = [member.network.copy(np.float64) for member in model.members]
     values = np.zeros((table.n_rows, table.n_columns, model.labels.n_outputs))
     blend, done = Predictor(model).blend, 0
     with one_thread(), np.errstate(all="ignore"):
         for x in _pieces(model, model.encoding.chunks(table, np.float64)):
-            reasons = _Reasons(model, networks, x, _POINTS)
+            inputs = _Inputs(model, networks, x)
+            reasons = _Reasons(model, inputs, _POINTS)
             decisions, rows = blend(reasons.logits), slice(done, done + x.shape[0])
             for output, d_logits in enumerate(_blend_slopes(model, reasons.logits)):
                 distance = decisions[1:, output] - decisions[0, output]
-                values[rows, reasons.columns, output] = _closed(reasons.shares(d_logits), distance)
+                values[rows, inputs.columns, output] = _closed(reasons.shares(d_logits), distance)
             done = rows.stop
     return values, decisions[0]
 
@@ -174,8 +151,16 @@ def _closed(shares: Array, distance: Array) -> Array:
     return np.asarray(shares + sizes * (missed / np.where(total, total, 1))[:, None])
 
 
+def _keeps_spreads(model: Model, x: Matrix) -> bool:
+    is_centred = isinstance(model.encoding, TableEncoding)
+    return is_centred and x.shape[0] >= _SPREAD_ROWS and model.encoding.n_columns <= _SPREAD_COLUMNS
+
+
 def add_importances(model: Model, rows: Matrix, weight: float) -> None:
-    """Add the mean size of each column's share in these rows, times ``weight``."""
+    """Add the mean size of each column's share in these rows, times ``weight``.
+
+    The rows also become the background of explanations.
+    """
     networks, n_outputs = [member.network for member in model.members], model.labels.n_outputs
     found, done = [], 0
     for x in _pieces(model, [rows]):
@@ -184,9 +169,15 @@ def add_importances(model: Model, rows: Matrix, weight: float) -> None:
         d_logits = (np.arange(n_outputs) == turns[:, None]).astype(x.dtype)
         if model.labels.softmax:
             d_logits -= 1 / n_outputs  # a shift of all logits changes nothing
-        reasons = _Reasons(model, networks, x, _FEW_POINTS)
-        shares = reasons.shares([d_logits * vote for vote in model.votes])
-        found.append((reasons.columns, np.abs(shares).sum(0)))
+        inputs = _Inputs(model, networks, x)
+        if not done and _keeps_spreads(model, x):
+            for member in model.members:
+                if is_dense_stack(member.network) and len(member.network.penalised) > 1:
+                    member.spreads = inputs.spreads(member.network)
+        shares = _Reasons(model, inputs, _FEW_POINTS).shares(
+            [d_logits * vote for vote in model.votes]
+        )
+        found.append((inputs.columns, np.abs(shares).sum(0)))
         done += x.shape[0]
     if model.importances is None:
         model.importances = np.zeros(model.encoding.n_columns, np.float32)

@@ -57,6 +57,8 @@ class Member:
     vote: float = 1.0
     #: What the classes' weights have added to the output bias.
     class_shift: Array | None = None
+    #: Columns x units of the first layer: each column's part of the deviation of Z in training.
+    spreads: Array | None = None
     #: The values that "auto" chose, by parameter.
     chosen: dict[str, Any] = field(default_factory=dict)
     #: The log that early stopping watched.

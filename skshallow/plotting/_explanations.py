@@ -66,14 +66,14 @@ class FeatureImportanceDisplay(_Bars):
 
 
 class ExplanationDisplay(_Bars):
-    """One row's reasons, as steps from the neutral row's logit to its own.
+    """One row's reasons, as steps from the average row's logit to its own.
 
     Parameters
     ----------
     values, feature_names
         Each column's share, and its label.
     base_value
-        The neutral row's logit.
+        The average row's logit.
     class_name
         The class whose logit this is.
     max_features
@@ -130,7 +130,7 @@ class ExplanationDisplay(_Bars):
         ax.use_sticky_edges = False
         ax.margins(x=0.15)
         name = literal(self.class_name)
-        ax.set_xlabel(f"Logit of {name}: from {self.base_value:.2f} (neutral) to {ends[-1]:.2f}")
+        ax.set_xlabel(f"Logit of {name}: from {self.base_value:.2f} (average) to {ends[-1]:.2f}")
         return self
 
 

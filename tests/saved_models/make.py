@@ -21,6 +21,8 @@ from skshallow.layers import (
     GaussianNoise,
     LayerNormalization,
     PReLU,
+    Residual,
+    Sequential,
 )
 from skshallow.losses import Focal
 from skshallow.optimizers import Adam
@@ -50,11 +52,25 @@ MODELS = {
     "ensemble": {"hidden_layer_sizes": (8,), "n_estimators": 3},
     "stream": {"hidden_layer_sizes": 8, "dropout": 0.1, "shuffle": False},
     "sparse_multilabel": {"hidden_layer_sizes": 16},
+    "composed": {
+        "layers": [Dense(8), Residual([Sequential([Dense(8, "relu")])]), Dense(1, "sigmoid")],
+        "monotonic_cst": {"age": 1},
+        "class_weight": "balanced",
+    },
+    "raw_table": {"hidden_layer_sizes": 8},
     "as_given": {"hidden_layer_sizes": 8, "preprocessing": None, "dtype": "float64"},
 }
 
 
 def data(name):
+    if name == "raw_table":
+        (X, y), rng = customers(300), np.random.RandomState(1)
+        notes = [
+            f"call {rng.randint(900)} was {'nice' if label == 'stays' else 'rude'}" for label in y
+        ]
+        since = np.datetime64("2024-01-01") + rng.randint(400, size=300)
+        shop, fee = [f"s{i}" for i in rng.randint(70, size=300)], [f"${i}.50" for i in X.age]
+        return X.assign(note=notes, since=since.astype(str), shop=shop, fee=fee), y
     if name not in ("sparse_multilabel", "as_given"):
         return customers(200)
     X = np.random.RandomState(0).normal(size=(200, 6))
