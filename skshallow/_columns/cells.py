@@ -16,6 +16,7 @@ LONGEST_VALUE = 80
 #: What a gap turns into as text, and what CSV readers turn into a gap. In lower case.
 GAP_SPELLINGS = frozenset({"nan", "na", "n/a", "#n/a", "<na>", "nat", "null", "none"})
 _PLACEHOLDERS = GAP_SPELLINGS | {"n.a.", "missing", "unknown", "\\n", "#div/0!"}
+_PLACEHOLDERS |= {"0000-00-00", "0000-00-00 00:00:00"}  # MySQL's missing dates
 
 
 def plain(value: Any) -> Cell:
@@ -32,7 +33,7 @@ def plain(value: Any) -> Cell:
         number = float(value)
         return None if math.isnan(number) else int(value) if number.is_integer() else number  # type: ignore[arg-type]
     if isinstance(value, bytes):
-        return plain(value.decode())
+        return plain(value.decode(errors="backslashreplace"))
     if isinstance(value, list | dict | set | np.ndarray | complex):
         raise TypeError(f"Each cell of the X argument must be a string or a number; got {value!r}.")
     return None if type(value).__name__ in ("NAType", "NaTType") else str(value)

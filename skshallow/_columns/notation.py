@@ -25,8 +25,10 @@ _DIGITS = {
     )
     for decimal, group in [(".", ","), (",", ".")]
 }
-_CURRENCY = re.compile(r"[A-Z]{3} |(?:Rs|kr|Fr)\.? ?")
-_UNIT = re.compile(r"[%‰°]?[^\W_]{0,12}(?:/[^\W_]{1,5})?\.?")
+#: Without a blank, it takes cents to tell "USD12.50" from a code such as "ABC12".
+_CURRENCY = re.compile(r"[-+]?(?:[A-Z]{3}(?: |(?=.*[.,]\d\d$))|(?:Rs|kr|Fr)\.? ?)[-+\d.,]")
+_LAST_MINUS = re.compile(r"[.,]\d+-$")
+_UNIT = re.compile(r"(?:[%‰°]|(?:sq|cu|fl)\.? )?[^\W_]{0,12}(?:/[^\W_]{1,5})?\.?")
 _SIGNS = str.maketrans("\u2212\u2013\u2019", "--'")
 
 
@@ -39,6 +41,8 @@ def as_amount(text: str, decimal: str) -> tuple[float, str] | None:
     text = unicodedata.normalize("NFKC", text.replace("²", "").replace("³", "")).translate(_SIGNS)
     if text[:1] + text[-1:] == "()":  # as accountants write a loss
         text = f"-{text[1:-1]}"
+    elif _LAST_MINUS.search(text):
+        text = f"-{text[:-1]}"
     if not (match := _AMOUNT.fullmatch(text.removeprefix("'"))):
         return None
     sign, before, later_sign, figures, after = match.groups()
@@ -46,13 +50,18 @@ def as_amount(text: str, decimal: str) -> tuple[float, str] | None:
     if not digits or figures.count(".") == 3 or (sign and later_sign):  # three dots: an address
         return None
     # Any other prefix makes a code of it, such as "s17".
-    if before and not (_is_currency_sign(symbol) or _CURRENCY.fullmatch(before)):
+    if before and not (_is_currency_sign(symbol) or _CURRENCY.match(text)):
         return None
     if not (_is_currency_sign(after) or _UNIT.fullmatch(after)):
         return None
     whole, fraction, exponent = digits.groups("")
     number = float(f"{sign}{later_sign}0{''.join(filter(str.isdigit, whole))}.{fraction}{exponent}")
     return number, symbol + after.removesuffix(".")
+
+
+def is_in_unit(given: str, unit: str) -> bool:
+    """A bare number is in its column's unit, unless that multiplies: 950 is less than 1.5k."""
+    return given == unit or not (given or unit in ("k", "K", "M", "B", "bn"))
 
 
 def _is_currency_sign(text: str) -> bool:
@@ -86,7 +95,7 @@ class Notation:
         if self.spans:
             if (seconds := as_span(value)) is not None:
                 return seconds
-        elif (amount := as_amount(cell, self.decimal)) and amount[1] in ("", self.unit):
+        elif (amount := as_amount(cell, self.decimal)) and is_in_unit(amount[1], self.unit):
             return amount[0]
         if (
             self.gaps == "strays"

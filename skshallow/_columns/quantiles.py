@@ -93,7 +93,7 @@ class Quantiles:
         Tied rows count for less, or a column of mostly zeros would spend all its edges on zero.
         """
         values = self.sorted[column, : self.counts[column]]
-        ends = np.append(np.flatnonzero(values[1:] > values[:-1]), len(values) - 1)
-        mass = np.sqrt(np.diff(ends, prepend=-1)).cumsum()
+        (bounds,) = np.concatenate([[True], values[1:] > values[:-1], [True]]).nonzero()
+        mass = np.sqrt(bounds[1:] - bounds[:-1]).cumsum()
         places = mass.searchsorted(np.arange(n_bins + 1) / n_bins * mass[-1])
-        return np.asarray(values[ends[places]])
+        return np.asarray(values[bounds[places]])

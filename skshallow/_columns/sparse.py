@@ -69,9 +69,9 @@ class SparseEncoding(Encoding):
         table: Table,
         rows: Array | None,
         stream: bool,
-        max_bins: int = 9,
-        decorrelate: bool = True,
-        monotonic: Array | None = None,
+        max_bins: int,
+        decorrelate: bool,
+        monotonic: Array | None,
     ) -> Self:
         matrix = _canonical(table.matrix if rows is None else table.matrix[rows], table)
         n_rows, n_columns = matrix.shape
@@ -172,11 +172,10 @@ class SparseEncoding(Encoding):
             picked, entries = _pick(matrix, self.filled)
             scaled[entries] = 0
             parts.append(self._dense_outputs(self.numbers, picked, dtype))
-        encoded = sparse.csr_matrix((scaled, matrix.indices, matrix.indptr), shape)
-        for part in parts:
-            encoded = encoded + part
-        encoded.eliminate_zeros()
-        return encoded
+        matrix.data = scaled
+        matrix.resize(shape)
+        matrix.eliminate_zeros()
+        return sum(parts, matrix)
 
     def _dense_outputs(self, numbers: NumberEncoding, picked: Matrix, dtype: DTypeLike) -> Matrix:
         n_rows, start = picked.shape[0], 0

@@ -315,15 +315,15 @@ class PolarsTable(Table):
 
     def _factorize(self, column: int) -> Distinct:
         cells = self.native.to_series(column)
-        if self.n_rows < 2000 or type(cells.dtype).__name__ not in (
-            "String",
-            "Categorical",
-            "Enum",
+        polars = sys.modules["polars"]
+        if self.n_rows < 2000 or not (
+            self.storage[column] == "category" or cells.dtype == polars.String
         ):
             return _factorize_objects(cells.to_list())
-        values = cells.drop_nulls().unique().cast(str)
-        codes = cells.cast(str).cast(sys.modules["polars"].Enum(values)).to_physical()
-        return codes.cast(int).fill_null(-1).to_numpy(), values.to_list()
+        cells = cells.cast(str)
+        values = cells.unique(maintain_order=True).drop_nulls()
+        codes = cells.cast(polars.Enum(values)).to_physical().cast(int).fill_null(-1).to_numpy()
+        return codes, values.to_list()
 
 
 def _pandas_table(frame: Any, pandas: Any) -> Table:
@@ -357,6 +357,8 @@ def as_table(X: Any) -> Table:
             return PolarsTable(X, X.columns)
         X = np.empty(X.shape)
     elif sparse.issparse(X):
+        if X.format == "csr" and X.ndim == 2 and all(X.shape) and X.dtype.kind in "fiub":
+            return ArrayTable(X)  # check_array would take longer than predicting a row
         return ArrayTable(check_array(X, accept_sparse="csr", ensure_all_finite=False))
     elif is_records(X):
         if names := list(

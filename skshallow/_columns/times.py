@@ -26,10 +26,9 @@ _FILLERS = {name[:n] for name in _WEEKDAY_NAMES.split() for n in (3, 4, 9)}
 _FILLERS |= {"st", "nd", "rd", "th", "of", "at", "t", "年", "月", "日"}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
 _ZONE_HOURS |= {"cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9}
-_TIME = r"(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?(?: ?([ap])\.?m\.?)?"
-_CLOCK = re.compile(
-    rf"(?<!\d)(?=\d\d?:){_TIME} ?({'|'.join(_ZONE_HOURS)})? ?([-+]\d\d:?(?:\d\d)?)?"
-)
+_TIME = r"(\d+)(?=:\d\d| ?[ap]\.?m)(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?)?(?: ?([ap])\.?m\.?)?"
+_ZONE = r"z|utc|msk|(?!sat|oct|sept)[a-z]{2,3}t\b"
+_CLOCK = re.compile(rf"(?<!\d)(?!\d{{3}}){_TIME} ?({_ZONE})? ?([-+]\d\d:?(?:\d\d)?)?")
 _SPAN = re.compile(rf"(?:(-?\d+) days?,? ?)?(?:([-+])?{_TIME})?")
 _ISO_SPAN = re.compile(r"(-)?p(?:(\d+)d)?(?:t(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d+)?)s)?)?")
 _FIELD = re.compile(r"\d+|[^\W\d]+|[^-/.,:\s]")
@@ -39,9 +38,9 @@ def _normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text).lower()
 
 
-def _clock_seconds(hours: str, minutes: str, seconds: str | None, half: str | None) -> float:
+def _clock_seconds(hours: str, minutes: str | None, seconds: str | None, half: str | None) -> float:
     hour = int(hours) if half is None else int(hours) % 12 + 12 * (half == "p")
-    return hour * HOUR + int(minutes) * 60 + float((seconds or "0").replace(",", "."))
+    return hour * HOUR + int(minutes or 0) * 60 + float((seconds or "0").replace(",", "."))
 
 
 def as_span(value: Any) -> float | None:
@@ -52,7 +51,7 @@ def as_span(value: Any) -> float | None:
         return float(value / np.timedelta64(1, "s"))
     if isinstance(value, time):
         return value.hour * HOUR + value.minute * 60 + value.second + value.microsecond / 1e6
-    if not isinstance(value, str) or not 3 < len(value) <= LONGEST_VALUE:
+    if not isinstance(value, str) or not 2 < len(value) <= LONGEST_VALUE:
         return None
     text = _normal(value.strip())
     if text and (match := _SPAN.fullmatch(text)):
@@ -97,7 +96,7 @@ def _spelt_moment(text: str, order: str) -> datetime | None:
         if shift:
             digits = shift.replace(":", "")
             offset = int(digits[:3]) * HOUR + int(digits[0] + (digits[3:] or "0")) * 60
-        elif zone:
+        elif zone in _ZONE_HOURS:  # others, like IST, have several meanings: the clock stands
             offset = _ZONE_HOURS[zone] * HOUR
     try:
         fields = [field for field in _FIELD.findall(text) if field not in _FILLERS]

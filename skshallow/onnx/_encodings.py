@@ -9,7 +9,7 @@ from .._columns.encoding import Encoding
 from .._columns.kinds.category import Category
 from .._columns.kinds.date import Date
 from .._columns.kinds.text import Text
-from .._columns.notation import Notation, as_amount
+from .._columns.notation import Notation, as_amount, is_in_unit
 from .._columns.sparse import SparseEncoding
 from .._columns.table_encoding import TableEncoding
 from ._categories import convert_category, needs_text
@@ -67,7 +67,7 @@ def _number_from_text(g: Graph, encoding: TableEncoding, inputs: Inputs, column:
     for level in categories[0].levels.values if categories else ():
         if isinstance(level, str) and not (level.isascii() and level.isdecimal()):
             number, unit = as_amount(level, notation.decimal) or (np.nan, "")
-            others[level] = number if unit in ("", notation.unit) else np.nan
+            others[level] = number if is_in_unit(unit, notation.unit) else np.nan
     return inputs.parsed(column, notation.unit, others)
 
 

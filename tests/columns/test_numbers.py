@@ -186,7 +186,7 @@ def test_a_monotonic_sparse_column_has_rising_outputs_of_its_own():
     X, _, u = signal(1000)
     X[:, 1], X[:, 2] = (2000 + X[:, 1]) * (u < 0.1), X[:, 2] * (u > 0.9)
     table = as_table(widened(X))
-    encoding = SparseEncoding.learn(table, None, False, monotonic=np.arange(305) < 3)
+    encoding = SparseEncoding.learn(table, None, False, 9, True, np.arange(305) < 3)
     values = np.sort(np.r_[np.sinh(np.linspace(-20, 20, 301)), np.arange(1990, 2010)])
     sweep = as_table(sparse.csr_matrix(np.outer(values, np.arange(305) < 3)))
     encoded = encoding.apply(encoding.read(sweep), np.float64, sweep).toarray()
@@ -217,7 +217,7 @@ def hashed(n_columns, seed):
 
 def test_a_sparse_batch_takes_no_memory_by_the_column():
     first, second = (as_table(hashed(2**20, seed)) for seed in range(2))
-    encoding = SparseEncoding.learn(first, None, True)
+    encoding = SparseEncoding.learn(first, None, True, 9, True, None)
     tracemalloc.start()
     encoding = encoding.absorb(second, None).absorb(first, None)
     encoding.apply(encoding.read(second), np.float32, second)
@@ -228,7 +228,8 @@ def test_a_sparse_batch_takes_no_memory_by_the_column():
 
 def test_a_sparse_batch_that_is_not_built_on_leaves_no_trace():
     tables = [as_table(hashed(500, seed)) for seed in range(4)]
-    one, other = (SparseEncoding.learn(tables[0], None, True).absorb(tables[1], None) for _ in "ab")
+    starts = (SparseEncoding.learn(tables[0], None, True, 9, True, None) for _ in "ab")
+    one, other = (start.absorb(tables[1], None) for start in starts)
     one.absorb(tables[2], None)
     one, other = (x.absorb(tables[3], None) for x in (one, other))
     assert_array_equal(one.sizes.lookup(np.arange(500)), other.sizes.lookup(np.arange(500)))

@@ -63,6 +63,7 @@ def german(amount):
             ]
         ),
         *(form.format for form in ["{:.2f}%", "R$ {:.2f}", "{:+.2f}", "'{:.2f}"]),
+        *(form.format for form in ["USD{:.2f}", "{:.2f} sq ft"]),
         german,
         lambda amount: german(amount).replace(".", "\u202f") + " €",
         lambda amount: f"{amount:,.2f}".replace(",", "'"),
@@ -73,7 +74,7 @@ def test_numbers_as_text(spell):
     assert_reads_as(frame(AMOUNTS.map(spell)), AMOUNTS, "number")
 
 
-@pytest.mark.parametrize("form", ["({:.2f})", "\u2212{:.2f}", "-${:,.2f}", "$-{:.2f}"])
+@pytest.mark.parametrize("form", ["({:.2f})", "\u2212{:.2f}", "-${:,.2f}", "$-{:.2f}", "{:,.2f}-"])
 def test_negative_numbers_as_text(form):
     assert_reads_as(frame(AMOUNTS.map(form.format)), -AMOUNTS, "number")
 
@@ -85,8 +86,31 @@ def test_placeholders_among_numbers(clean, gap):
     assert_reads_as(frame(clean.astype(str).where(keep, gap)), clean.where(keep), "number")
 
 
-def test_whole_numbers_with_marks_for_thousands():
-    assert_reads_as(frame((COUNTS * 3).map("{:,}".format)), COUNTS * 3, "number")
+@pytest.mark.parametrize("unit", ["", " €"])
+@pytest.mark.parametrize("mark", ",.")
+def test_whole_numbers_with_marks_for_thousands(mark, unit):
+    given = [f"{count:,}{unit}".replace(",", mark) for count in COUNTS * 3]
+    assert_reads_as(frame(given), COUNTS * 3, "number")
+
+
+def test_three_decimals_are_no_thousands():
+    clean = pd.Series([0, *(1 + COUNTS / 1000)])
+    assert_reads_as(frame(["0", *clean[1:].map("{:.3f}".format)]), clean, "number")
+
+
+def test_a_bare_number_is_not_taken_for_thousands():
+    views = [f"{n / 1000:.1f}k" if n >= 1000 else str(n) for n in COUNTS * 9]
+    with pytest.raises(ValueError, match=r"'c' holds numbers such as '.*k', but also '\d+'"):
+        TableEncoder().fit(frame(views))
+
+
+def test_bytes_of_any_encoding_are_levels():
+    assert TableEncoder().fit_transform(frame([b"K\xf6ln", b"K\xe4ln"])).shape == (2, 2)
+
+
+def test_hours_without_minutes():
+    hours = STAMPS.dt.floor("h")
+    assert_reads_as(frame(hours.dt.strftime("%Y-%m-%d %I%p")), hours, "date")
 
 
 def test_a_stream_that_starts_with_a_placeholder_has_levels():
@@ -113,6 +137,7 @@ def test_another_unit_at_predict_is_refused():
         *("%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y%m%dT%H%M%S", "%Y/%m/%d %H:%M"),
         *("%m/%d/%Y, %I:%M %p", "%d/%m/%y %H:%M", "%d.%m.%Y %H:%M", "%d%b%Y:%H:%M:%S"),
         *("%a %b %d %H:%M:%S %Y", "%A, %B %d, %Y at %I:%M%p", "%Y年%m月%d日 %H:%M"),
+        *("%Y-%m-%d %H:%M IST", "%a %b %d %H:%M:%S AEST %Y", "%H:%M %b %d %Y"),
     ],
 )
 def test_timestamps_as_text(form):
@@ -141,7 +166,7 @@ def test_dates_in_any_container(given):
     assert_reads_as(given, DAYS, "date")
 
 
-@pytest.mark.parametrize("gap", ["unknown", "TBD", "", None])
+@pytest.mark.parametrize("gap", ["unknown", "TBD", "", None, "0000-00-00"])
 def test_a_date_with_a_gap(gap):
     keep = DAYS.index != 3
     given = DAYS.dt.strftime("%Y-%m-%d").astype(object).where(keep, gap)

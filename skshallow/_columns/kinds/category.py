@@ -153,11 +153,9 @@ class Category(ColumnEncoder):
 
     def write(self, out: Array, *parsed: Array) -> None:
         codes, hot = parsed[0], out[: self.slots]
-        if self.slots:
-            mean = self.mean.astype(out.dtype, copy=False)
-            known = codes != UNSEEN
-            np.multiply(-mean[:, None], known.astype(out.dtype), hot)
-            hot[codes, np.arange(len(codes))] += known
+        np.equal(codes, np.arange(self.slots, dtype=np.int16)[:, None], hot)
+        mean = self.mean[:, None].astype(out.dtype)
+        hot -= mean if codes.min() > UNSEEN else mean * (codes > UNSEEN).astype(out.dtype)
         if self.effects:
             out[self.slots :] = parsed[1].T
 

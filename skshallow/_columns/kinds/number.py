@@ -3,7 +3,7 @@
 from collections import Counter
 
 from ..cells import is_placeholder, is_word, plain
-from ..notation import Notation, as_amount
+from ..notation import Notation, as_amount, is_in_unit
 from .category import Category
 from .column import Column, Plan
 
@@ -36,7 +36,7 @@ def _plan_for_text(column: Column) -> Plan | None:
     units = Counter(unit for _, unit in amounts.values() if unit)
     unit = max(units, key=units.__getitem__, default="")
     words = [text for text in texts if text not in amounts and is_word(text)]
-    read = {text for text, amount in amounts.items() if amount[1] in ("", unit)}
+    read = {text for text, amount in amounts.items() if is_in_unit(amount[1], unit)}
     strays = [text for text in texts if text not in read and not is_word(text)]
     n_numbers = len(read) + sum(not isinstance(cell, str) for cell in cells)
     notation = Notation(decimal, unit, "words" if texts else "placeholders")
@@ -70,21 +70,21 @@ def _read_amounts(column: Column, texts: list[str]) -> tuple[str, dict[str, tupl
         return {text: amount for text in texts if (amount := as_amount(text, decimal))}
 
     with_point = under(".")
-    if len(with_point) == len(texts) and not any("," in text for text in texts):
+    if len(with_point) == len(texts) and not all(as_amount(text, ",") for text in texts):
         return ".", with_point
     with_comma = under(",")
-    if with_point.keys() == with_comma.keys():
-        unclear = [
-            text for text in with_point if "," in text and with_point[text] != with_comma[text]
-        ]
-        # Many values with three decimals each would have no whole numbers among them.
-        has_whole = len(texts) > _FEW_LEVELS and any(map(str.isdecimal, texts))
-        if unclear and not has_whole:
-            raise column.undecided(
-                f"holds numbers such as {unclear[0]!r}, whose comma may mark thousands or "
-                f"decimals. Convert them, as with read_csv's thousands or decimal. {_AS_CATEGORY}"
-            )
-    return (",", with_comma) if len(with_comma) > len(with_point) else (".", with_point)
+    unclear = [text for text in with_point if with_point[text] != with_comma.get(text)]
+    if with_point.keys() != with_comma.keys() or not unclear:
+        return (",", with_comma) if len(with_comma) > len(with_point) else (".", with_point)
+    # Each mark has three digits after it. Were they decimals, only codes like -1 would lack them.
+    n_whole = len(with_point) - len(unclear) if len(texts) > _FEW_LEVELS else 0
+    has_comma = "," in unclear[0]
+    if has_comma and not n_whole:
+        raise column.undecided(
+            f"holds numbers such as {unclear[0]!r}, whose comma may mark thousands or "
+            f"decimals. Convert them, as with read_csv's thousands or decimal. {_AS_CATEGORY}"
+        )
+    return (",", with_comma) if n_whole > 3 and not has_comma else (".", with_point)
 
 
 def _plan_for_codes(column: Column, notation: Notation) -> Plan:
