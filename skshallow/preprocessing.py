@@ -1,6 +1,7 @@
 """The preprocessing behind ``preprocessing="auto"``, as a transformer of its own."""
 
 from collections.abc import Iterator, Mapping
+from numbers import Number
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -171,14 +172,16 @@ def _lesson(table: Table, y: Any, options: Options) -> Lesson:
     if y is None or not (declares or set(table.storage) != {"number"}):
         return Lesson()
     y = as_labels(y, table.n_rows)
-    if (y.dtype.kind in "fiu" and y.max() > 1) or y.dtype.kind == "f":
-        if not np.isfinite(y).all():
-            raise ValueError("Input y contains NaN or infinity. Drop the rows that have no label.")
-        n_values = len(np.unique(y))
-        if (y % 1).any() or n_values > max(20, len(y) / 20) or (y.ndim == 2 and n_values > 2):
-            y = y.reshape(len(y), -1)
-            y = np.hstack([y > quartile for quartile in np.quantile(y, [0.25, 0.5, 0.75], axis=0)])
+    if y.dtype == object and all(isinstance(value, Number) for value in y.flat):
+        y = y.astype(float)
+    if y.dtype.kind == "f" and not np.isfinite(y).all():
+        raise ValueError("Input y contains NaN or infinity. Drop the rows that have no label.")
     if (y == y[0]).all():
         return Lesson()
+    if y.dtype.kind in "fiu" and ((y % 1).any() or len(np.unique(y)) > max(20, len(y) / 20)):
+        y = y.reshape(len(y), -1)
+        y = np.hstack([y > quartile for quartile in np.quantile(y, [0.25, 0.5, 0.75], axis=0)])
+    elif y.ndim == 2:
+        y = np.hstack([output[:, None] == np.unique(output)[1:] for output in y.T])
     labels = Labels.learn(y)
     return Lesson(labels=labels, codes=labels.encode(y))

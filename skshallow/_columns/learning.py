@@ -14,12 +14,9 @@ from .lesson import Lesson, Options
 from .planning import declared_types
 from .sparse import SparseEncoding
 from .table_encoding import TableEncoding
-from .tables import Table
+from .tables import NARROW, Table
 
 __all__ = ["Lesson", "Options", "learn", "learn_encoding", "learn_more"]
-
-#: A sparse matrix of at most so many columns is encoded as its dense twin.
-_NARROW = 128
 
 
 def _start(options: Options | None, table: Table, lesson: Lesson, stream: bool) -> Encoding:
@@ -27,10 +24,8 @@ def _start(options: Options | None, table: Table, lesson: Lesson, stream: bool) 
         return AsGiven(table.n_columns)
     if sparse.issparse(table.matrix):
         if set(declared_types(table, options).values()) - {"number"}:
-            raise ValueError(
-                "categorical_features and feature_types need a dense array or a frame."
-            )
-        if table.n_columns > _NARROW:
+            raise ValueError("categorical_features and feature_types need dense columns.")
+        if table.n_columns > NARROW:
             shape = options.bins(table.n_rows, table.n_columns), options.decorrelate
             return SparseEncoding.learn(table, lesson.rows, stream, *shape, lesson.monotonic)
     return TableEncoding.start(table, options, lesson, stream)

@@ -29,11 +29,10 @@ def _position(table: Table, key: Any) -> int | None:
 def declared_types(table: Table, options: Options) -> dict[int, str]:
     """Return the types that ``categorical_features`` and ``feature_types`` give to columns."""
     declared = dict.fromkeys(_categorical(table, options.categorical_features), "category")
+    names = table.names or []
     for key, name in (options.feature_types or {}).items():
-        labelled = key in (table.names or ())
-        if (
-            column := (table.names or []).index(key) if labelled else _position(table, key)
-        ) is None:
+        column = names.index(key) if key in names else _position(table, key)
+        if column is None:
             raise ValueError(f"feature_types names {key!r}, which is not a column of X.")
         if not isinstance(name, str) or name not in KINDS:
             choices = ", ".join(map(repr, KINDS))
@@ -76,28 +75,22 @@ def plan_columns(
 ) -> list[Plan]:
     """Return a plan for each column, or raise one error for all that cannot be decided."""
     declared = declared_types(table, options)
-    may_be_text = stream and table.matrix is None
     plans = [_NUMBERS] * table.n_columns
     if table.matrix is not None and not declared:
         return plans
-    empty = [
-        j
-        for j in range(table.n_columns)
-        if may_be_text and j not in declared and _is_empty(table, j)
-    ]
-    open_ = {j for j, stored in enumerate(table.storage) if stored != "number"} | {
-        *declared,
-        *empty,
-    }
+    undeclared = (j for j in range(table.n_columns) if j not in declared)
+    empty = {j for j in undeclared if stream and table.matrix is None and _is_empty(table, j)}
+    open_ = {j for j, stored in enumerate(table.storage) if stored != "number"}.union(
+        declared, empty
+    )
     leveled = [
         j
         for j in open_
         if declared.get(j, "text") in ("text", "category") and table.storage[j] != "date"
     ]
-    most = min(options.max_levels, max(2, MAX_TOTAL_LEVELS // max(1, len(leveled))))
-    if not stream:
-        needs = [min(len(table.distinct(j)[1]) + 1, options.max_levels) for j in leveled]
-        most = min(options.max_levels, _fair_share(needs, MAX_TOTAL_LEVELS))
+    sizes = (options.max_levels if stream else len(table.distinct(j)[1]) + 1 for j in leveled)
+    needs = [min(size, options.max_levels) for size in sizes]
+    most = min(options.max_levels, _fair_share(needs, MAX_TOTAL_LEVELS))
     room = max(_STREAM_SLOTS, _SHARED_SLOTS // max(1, len(leveled)))
     grows, problems = stream or lesson.continued, []
     for j in sorted(open_):
@@ -105,7 +98,7 @@ def plan_columns(
             table, j, lesson.rows, declared.get(j), n_targets, most, room, stream, grows
         )
         if j in empty:
-            plans[j] = Plan("number", [Category.start_empty(column)], Notation(gaps="text"))
+            plans[j] = Plan("number", [Category.start_empty(column)], Notation(gaps="strays"))
             continue
         kinds = [KINDS[column.declared]] if column.declared else KINDS.values()
         try:
@@ -114,6 +107,10 @@ def plan_columns(
             problems.append(str(problem))
     if problems:
         raise ValueError("\n".join(problems))
+    if all(plan.feature_type == "ignore" for plan in plans):
+        raise ValueError(
+            "Every column of X is ignored, by feature_types or as ids of which none repeats."
+        )
     for j in np.flatnonzero([] if lesson.monotonic is None else lesson.monotonic).tolist():
         if plans[j].notation is None:
             raise ValueError(
@@ -126,9 +123,8 @@ def plan_columns(
 
 
 def _is_empty(table: Table, column: int) -> bool:
-    if (
-        table.storage[column] not in ("number", "text")
-        or plain(table.first_row[column]) is not None
-    ):
-        return False
-    return all(plain(value) is None for value in table.distinct(column)[1])
+    return (
+        table.storage[column] in ("number", "text")
+        and table.plain(table.first_row[column], column) is None
+        and all(plain(value) is None for value in table.distinct(column)[1])
+    )

@@ -12,7 +12,6 @@ from numpy.typing import DTypeLike
 from scipy import sparse
 
 from .._base.arrays import Array, Matrix, rows_within, slices
-from .cells import plain
 from .encoding import CHUNK_CELLS, INFINITY, READ_CELLS, Encoding, Parsed, refuse_cells
 from .folds import Targets
 from .kinds.column import ColumnEncoder
@@ -68,18 +67,12 @@ class TableEncoding(Encoding):
                 numbers = NumberEncoding.learn(
                     sample, low, high, gaps, max_bins, options.decorrelate, signs
                 )
-        for place in np.flatnonzero(
-            np.isnan(low)
-        ):  # an empty column may turn out to be of any type
+        for place in np.flatnonzero(np.isnan(low)):  # an empty column may yet be of any type
             notations.setdefault(numeric[place], Notation(gaps="strays"))
         types = [plan.feature_type for plan in plans]
         encoders = [encoder for plan in plans for encoder in plan.encoders]
         has_gaps = dict(zip(numeric, gaps.tolist(), strict=True))
-        optional = [
-            j
-            for j, name in enumerate(types)
-            if stream or name == "ignore" or (has_gaps[j] if j in has_gaps else _has_gaps(table, j))
-        ]
+        optional = [j for j, plan in enumerate(plans) if stream or has_gaps.get(j, plan.optional)]
         return cls(table.n_columns, types, numeric, notations, numbers, encoders, optional, targets)
 
     def absorb(self, table: Table, rows: Array | None) -> Self:
@@ -90,7 +83,9 @@ class TableEncoding(Encoding):
                 values = self._finite(parsed[part if rows is None else rows[part]], table)
                 with np.errstate(over="ignore", invalid="ignore"):
                     numbers = numbers.absorb(values)
-        encoders = [encoder.absorb(table, rows) for encoder in self.encoders]
+        encoders = [
+            encoder.absorb(table, rows, len(self.targets.total)) for encoder in self.encoders
+        ]
         return replace(self, numbers=numbers, encoders=encoders)
 
     @cached_property
@@ -195,12 +190,3 @@ def _ranges(
         np.fmax(high, np.fmax.reduce(values, 1), high)
         gaps |= np.isnan(values).any(1)
     return low, high, gaps
-
-
-def _has_gaps(table: Table, column: int) -> bool:
-    if table.storage[column] in ("date", "duration"):
-        return bool(np.isnan(table.seconds(column)[0]).any())
-    codes, values = table.distinct(column)
-    return bool(codes.min() < 0) or any(
-        plain(v) is None for v in values if not (v.__class__ is str and v)
-    )

@@ -21,6 +21,8 @@ Storage: TypeAlias = Literal["number", "category", "text", "date", "duration"]
 Distinct: TypeAlias = tuple[Array, list[Any]]
 T = TypeVar("T")
 
+#: Sparse input of at most so many columns is encoded as its dense twin.
+NARROW = 128
 _PLAIN_NUMBERS = {float, int, bool, type(None)}
 _TIMES: dict[str, Storage] = {"M": "date", "m": "duration"}
 
@@ -327,14 +329,14 @@ class PolarsTable(Table):
 
 
 def _pandas_table(frame: Any, pandas: Any) -> Table:
-    """A frame of sparse columns becomes a sparse matrix with names."""
+    """A wide frame of sparse columns becomes a sparse matrix with names."""
 
     def is_sparse(dtype: Any) -> bool:
         numeric = isinstance(dtype, pandas.SparseDtype) and dtype.kind in "fiub"
         return bool(numeric and dtype.fill_value == 0)
 
     names = frame.columns.tolist()
-    if all(map(is_sparse, frame.dtypes)):
+    if len(names) > NARROW and all(map(is_sparse, frame.dtypes)):
         return ArrayTable(frame.sparse.to_coo().tocsr(), names)
     return PandasTable(frame, names)
 

@@ -95,6 +95,8 @@ def convert_category(g: Graph, category: Category, inputs: Inputs) -> str:
     if category.slots:
         hot = g.cast(g("Equal", codes, g.constant(np.arange(category.slots), np.int64)))
         parts.append(g("Sub", hot, g("Mul", g.row_sums(hot), category.mean)))
+    if category.effects and category.overlaid:
+        return g("Add", parts[0], g.take(category.effects.vectors @ category.overlay, codes))
     if category.effects:
         parts.append(g.take(category.effects.vectors, codes))
     return g.beside(parts)

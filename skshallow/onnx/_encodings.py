@@ -7,8 +7,8 @@ import numpy as np
 
 from .._columns.encoding import Encoding
 from .._columns.kinds.category import Category
+from .._columns.kinds.column import ColumnEncoder
 from .._columns.kinds.date import Date
-from .._columns.kinds.text import Text
 from .._columns.notation import Notation, as_amount, is_in_unit
 from .._columns.sparse import SparseEncoding
 from .._columns.table_encoding import TableEncoding
@@ -21,19 +21,18 @@ from ._numbers import convert_numbers, convert_sparse
 _BOOLEANS = {"True": 1.0, "False": 0.0, "true": 1.0, "false": 0.0}
 
 
-def _refuse_text(g: Graph, text: Text, inputs: Inputs) -> str:
+def _refuse(g: Graph, encoder: ColumnEncoder, inputs: Inputs) -> str:
     raise inputs.refusal(
-        text.column,
-        "is read as free text, which ONNX cannot cut into the same tokens. To export, fit with "
+        encoder.column,
+        f"is read as {type(encoder).__name__.lower()}, which ONNX cannot do. To export, fit with "
         "TableEncoder(feature_types=...) and make the column 'category' or 'ignore'.",
     )
 
 
-#: The ONNX form of each kind of column encoder.
+#: The ONNX form of each kind of column encoder. ONNX cannot cut free text into our tokens.
 _CONVERTERS: dict[type[Any], Callable[[Graph, Any, Inputs], str]] = {
     Category: convert_category,
     Date: convert_date,
-    Text: _refuse_text,
 }
 
 
@@ -72,7 +71,7 @@ def _number_from_text(g: Graph, encoding: TableEncoding, inputs: Inputs, column:
 
 
 def _table(g: Graph, encoding: TableEncoding, inputs: Inputs) -> str:
-    parts = [_CONVERTERS[type(one)](g, one, inputs) for one in encoding.encoders]
+    parts = [_CONVERTERS.get(type(one), _refuse)(g, one, inputs) for one in encoding.encoders]
     if encoding.numeric:
         texts = filter(inputs.is_text, encoding.numeric)
         read = {j: _number_from_text(g, encoding, inputs, j) for j in texts}

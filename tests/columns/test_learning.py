@@ -215,6 +215,19 @@ def test_ever_new_levels_are_learned(start):
     assert auc(model, *shops(2000, 200, 7, first=600)) > 0.85
 
 
+@pytest.mark.parametrize("how", ["fit", "partial_fit"])
+def test_new_levels_of_a_column_that_had_few(how):
+    model = net().fit(*shops(2000, 4)).set_params(warm_start=True)
+    names = model.preprocessor_.get_feature_names_out()
+    X, y = shops(3000, 16, 1)
+    for rows in np.split(np.arange(3000), 1 if how == "fit" else 60):
+        getattr(model, how)(X.iloc[rows], y[rows])
+    X, y = shops(2000, 12, 2, first=4)
+    assert auc(model, X, y) > 0.8
+    assert list(model.preprocessor_.get_feature_names_out()) == list(names)
+    assert_allclose(reloaded(model).predict_proba(X[:1]), model.predict_proba(X)[:1], atol=1e-6)
+
+
 def test_a_streams_vocabulary_is_bounded(monkeypatch):
     monkeypatch.setattr(category, "MAX_VOCABULARY", 600)
     model = net()

@@ -396,3 +396,48 @@ def test_huge_cells_reach_no_parser(piece):
     cell = piece * 300_000
     assert as_amount(cell, ".") is as_moment(cell, None) is as_span(cell) is None
     assert np.isfinite(TableEncoder().fit_transform(frame([cell, "b" + cell]), [0, 1])).all()
+
+
+def test_a_table_of_ignored_columns_is_refused():
+    with pytest.raises(ValueError, match=r"Every column of X is ignored"):
+        net().fit(frame([f"id{i}" for i in range(60)]), COUNTS % 2)
+
+
+@pytest.mark.parametrize("later", [DAYS, DAYS.astype(str), AMOUNTS.map("${:.2f}".format)])
+def test_a_column_that_started_empty_is_not_misread(later):
+    encoder = TableEncoder().partial_fit(frame([None, None]))
+    with pytest.raises(ValueError, match=r"'c' was empty in the first batch.*feature_types"):
+        encoder.partial_fit(frame(later))
+
+
+def test_a_column_that_started_empty_reads_numbers_as_text():
+    encoder = TableEncoder().partial_fit(frame([None, None]))
+    encoder.partial_fit(frame(AMOUNTS.astype(str)))
+    as_text, as_numbers = (encoder.transform(frame(x))[:, 0] for x in (AMOUNTS.map(str), AMOUNTS))
+    assert np.ptp(as_text) > 1
+    assert_allclose(as_text, as_numbers)
+
+
+@pytest.mark.parametrize("cells", [["a", "b", " "], ["2024-01-01", "2024-02-01", "TBD"]])
+def test_a_record_may_lack_a_key_whose_gaps_were_text(cells):
+    encoder = TableEncoder().fit(frame(cells * 2))
+    assert_array_equal(encoder.transform([{}]), encoder.transform([{"c": cells[2]}]))
+
+
+def test_a_few_sparse_columns_are_a_frame_like_any():
+    dense, encoder = frame(COUNTS % 3), TableEncoder(["c"]).set_output(transform="pandas")
+    given = dense.astype(pd.SparseDtype(int, 0))
+    assert encoder.fit_transform(given).equals(encoder.fit_transform(dense))
+
+
+@pytest.mark.parametrize(
+    ("given", "clean"),
+    [
+        (AMOUNTS.astype(object), AMOUNTS),
+        (COUNTS - 1000, COUNTS),
+        (np.where(np.c_[COUNTS % 2, COUNTS % 3], "yes", "no"), np.c_[COUNTS % 2, COUNTS % 3] > 0),
+    ],
+)
+def test_the_encoder_takes_the_targets_of_other_estimators(given, clean):
+    X = frame(DAYS)
+    assert_allclose(TableEncoder().fit_transform(X, given), TableEncoder().fit_transform(X, clean))

@@ -405,3 +405,8 @@ def test_a_monotonic_model_stays_monotonic(n_estimators):
     risks = run(model, sweep.reshape(-1, 3), route="export")[1][:, 1].reshape(5, -1)
     assert np.diff(risks).min() > -1e-12
     assert np.ptp(risks, axis=1).max() > 0.5
+
+
+def test_levels_that_came_after_fit():
+    X, y = pd.DataFrame({"c": list("abc") * 60 + list("abcde") * 36}), np.arange(360) % 5 % 3
+    assert_encodes_alike(net().fit(X[:180], y[:180]).partial_fit(X[180:], y[180:]), X)

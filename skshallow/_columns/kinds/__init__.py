@@ -1,7 +1,8 @@
 """One file for each kind of column.
 
 To add a kind, write a `plan` function that recognises such a column and starts its ColumnEncoder,
-list the function here, and list the encoder in _saving/columns.py.
+list the function here, and list the encoder in _saving/columns.py. ONNX export refuses the column
+by name until onnx/_encodings.py has a converter for it.
 """
 
 from collections.abc import Callable

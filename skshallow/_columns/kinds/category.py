@@ -11,7 +11,9 @@ from ..cells import Cell, plain
 from ..effects import Effects
 from ..folds import FOLDS, Course
 from ..levels import UNSEEN, Vocabulary, count_levels
+from ..notation import as_amount
 from ..tables import Table
+from ..times import as_moment
 from .column import Column, ColumnEncoder, Plan
 
 #: A column of more levels than this gets effects, and only its common levels are one-hot.
@@ -29,16 +31,21 @@ _MOST_GROWN = 10 * 2**22
 
 
 def plan(column: Column) -> Plan:
-    counts = column.counts
-    repeated = sum(n for level, n in counts.items() if n > 1 and level is not None)
-    may_tell = repeated or None in counts or column.grows or column.declared
-    if len(counts) > MANY_LEVELS and not may_tell:
+    may_tell = column.n_repeated or column.has_gaps or column.grows or column.declared
+    if len(column.counts) > MANY_LEVELS and not may_tell:
         return Plan("ignore")  # ids, of which none says anything about another row
-    return Plan("category", [Category.start(column)])
+    return Plan("category", [Category.start(column)], optional=column.has_gaps)
 
 
 def _by_value(level: Cell) -> tuple[int, Any]:
     return (2, 0) if level is None else (isinstance(level, str), level)
+
+
+def _needs_parsing(cell: Cell) -> bool:
+    """Return whether a cell is a date, or a fraction with a unit: no level, and no plain number."""
+    text = str(cell)
+    unit = (as_amount(text, ".") or as_amount(text, ",") or (0, ""))[1]
+    return bool(as_moment(text, "dmy") or as_moment(text, "mdy") or (unit and {*text} & {*".,"}))
 
 
 def _respellings(values: list[Any], levels: list[Cell]) -> list[str]:
@@ -55,6 +62,9 @@ class Category(ColumnEncoder):
     so far is one-hot. ``respellings`` are other spellings of levels that training met, which an
     ONNX graph cannot work out. With ``text_only``, numbers are not levels: the column was empty at
     the start of a stream, and is read as numbers too.
+
+    Where training goes on and new levels come to a column that has no outputs for effects, theirs
+    are ``overlaid`` on the one-hot outputs.
     """
 
     levels: Vocabulary
@@ -63,6 +73,7 @@ class Category(ColumnEncoder):
     respellings: list[str]
     effects: Effects | None = None
     text_only: bool = False
+    overlaid: bool = False
 
     @classmethod
     def start(cls, column: Column) -> Self:
@@ -105,14 +116,23 @@ class Category(ColumnEncoder):
 
     @property
     def width(self) -> int:
-        return self.slots + (self.effects.width if self.effects else 0)
+        return self.slots + (self.effects.width if self.effects and not self.overlaid else 0)
 
     def names(self, name: str) -> list[str]:
         levels = self.levels.values[: self.slots]
         texts = ["<missing>" if v is None and "None" in levels else v for v in levels]
         texts += [f"<{slot}>" for slot in range(len(levels), self.slots)]
         effects = self.effects.names(f"{name}:") if self.effects else []
-        return [*(f"{name}={text}" for text in texts), *effects]
+        return [*(f"{name}={text}" for text in texts), *effects][: self.width]
+
+    @cached_property
+    def overlay(self) -> Array:
+        """Maps effects to one-hot outputs. The first raises all alike, which no level does."""
+        assert self.effects is not None
+        angles = np.outer(np.arange(self.effects.width), np.arange(self.slots) + 0.5)
+        waves = np.cos(angles * np.pi / self.slots, dtype=np.float32)
+        waves[-1] = 0  # the count
+        return waves
 
     def position(self, value: Any, table: Table) -> int:
         """Return the level that a cell is, or UNSEEN."""
@@ -156,7 +176,9 @@ class Category(ColumnEncoder):
         np.equal(codes, np.arange(self.slots, dtype=np.int16)[:, None], hot)
         mean = self.mean[:, None].astype(out.dtype)
         hot -= mean if codes.min() > UNSEEN else mean * (codes > UNSEEN).astype(out.dtype)
-        if self.effects:
+        if self.overlaid:
+            hot += (parsed[1] @ self.overlay).T
+        elif self.effects:
             out[self.slots :] = parsed[1].T
 
     @cached_property
@@ -178,7 +200,9 @@ class Category(ColumnEncoder):
         if 0 <= position < self.slots:
             row[: self.slots] = -self.mean
             row[position] += 1
-        if self.effects:
+        if self.effects and self.overlaid:
+            row += self.effects.vectors[position] @ self.overlay
+        elif self.effects:
             row[self.slots :] = self.effects.vectors[position]
         return row
 
@@ -197,17 +221,25 @@ class Category(ColumnEncoder):
             return []
         return sorted(filter(is_new, count_levels(table, self.column, rows)), key=_by_value)
 
-    def absorb(self, table: Table, rows: Array | None) -> Self:
+    def absorb(self, table: Table, rows: Array | None, n_targets: int) -> Self:
         """New levels take the spare outputs. Those beyond are left to `study`."""
         room = self.slots - len(self.levels.values)
-        if not (room > 0 or (self.complete and self.effects)):
+        if room <= 0 and (self.studies or not (self.effects or n_targets)):
             return self
         if not (new := self._new_levels(table, rows)):
             return self
+        if self.text_only and not self.levels.values and _needs_parsing(new[0]):
+            raise ValueError(
+                f"{table.label(self.column)} was empty in the first batch, and now holds "
+                f"{new[0]!r}. Start with a batch that has such cells, or use feature_types."
+            )
         levels = [*self.levels.values, *new[:room]]
         respellings = _respellings([*self.respellings, *table.distinct(self.column)[1]], levels)
         complete = self.complete and len(new) <= room
-        return replace(self, levels=Vocabulary(levels), complete=complete, respellings=respellings)
+        grown = replace(self, levels=Vocabulary(levels), complete=complete, respellings=respellings)
+        if n_targets and not self.effects and len(new) > room:
+            grown.effects, grown.overlaid = Effects.start(n_targets, self.slots), True
+        return grown
 
     @property
     def studies(self) -> bool:
@@ -222,7 +254,10 @@ class Category(ColumnEncoder):
                 self._forget_rarest(self.effects)
             for cell in new:
                 self.levels.add(cell)
-        self.effects.study(self._codes(table)[course.rows], course)
+        codes = self._codes(table)[course.rows]
+        if self.overlaid:
+            codes[codes < self.slots] = UNSEEN  # the weights know these already
+        self.effects.study(codes, course)
 
     def _forget_rarest(self, effects: Effects) -> None:
         values = self.levels.values

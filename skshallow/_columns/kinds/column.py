@@ -58,6 +58,15 @@ class Column:
             if cell is not None and not (isinstance(cell, str) and is_placeholder(cell))
         ]
 
+    @property
+    def has_gaps(self) -> bool:
+        return None in self.counts
+
+    @property
+    def n_repeated(self) -> int:
+        """The number of rows whose value another row has too."""
+        return sum(n for level, n in self.counts.items() if n > 1 and level is not None)
+
     def undecided(self, problem: str) -> Undecided:
         return Undecided(f"{self.table.label(self.index)} {problem}")
 
@@ -91,7 +100,7 @@ class ColumnEncoder:
         self.write(out, *self.read(table, None))
         return out[:, 0]
 
-    def absorb(self, table: Table, rows: Array | None) -> Self:
+    def absorb(self, table: Table, rows: Array | None, n_targets: int) -> Self:
         """Return the encoder that is ready for a further batch. This one stays as it is."""
         return self
 
@@ -112,8 +121,12 @@ class ColumnEncoder:
 
 @dataclass
 class Plan:
-    """How to read a column. With a ``notation``, it is one of the numeric columns as well."""
+    """How to read a column. With a ``notation``, it is one of the numeric columns as well.
+
+    Else it says whether the column is ``optional`` in a record, as one that had gaps is.
+    """
 
     feature_type: str
     encoders: list[ColumnEncoder] = field(default_factory=list)
     notation: Notation | None = None
+    optional: bool = True

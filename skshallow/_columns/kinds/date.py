@@ -99,7 +99,8 @@ def _plan_for_dates(column: Column, order: str | None, zone: Zone) -> Plan:
         raise column.undecided(
             str(error).removeprefix(f"{column.table.label(column.index)} ")
         ) from None
-    return Plan("date", [Date.start(column, seconds, order, zone)])
+    has_gaps = bool(np.isnan(seconds).any())
+    return Plan("date", [Date.start(column, seconds, order, zone)], optional=has_gaps)
 
 
 def read_seconds(table: Table, column: int, order: str | None, zone: Zone) -> Array:
@@ -167,8 +168,8 @@ class Date(ColumnEncoder):
     - a mark for a gap, and a mark for a date outside the trained period
 
     ``mean`` is subtracted from the waves, weekdays and ramps, and ``gain`` then scales them.
-    The last ``n_passing`` periods have
-    not been seen to repeat, so they count as part of the trained period.
+    The last ``n_passing`` periods have not been seen to repeat, so they count as part of the
+    trained period.
     """
 
     order: str | None
@@ -201,16 +202,8 @@ class Date(ColumnEncoder):
             if column.n_targets and (has_clock or length >= DAY)
         ]
         mean = np.zeros(2 * len(periods) + 7 + len(edges[1:]), np.float32)
-        fields = (
-            np.array(periods),
-            n_passing,
-            edges,
-            *_period(seconds),
-            mean,
-            np.ones_like(mean),
-            stretches,
-        )
-        encoder = cls(column.index, order, zone, *fields)
+        shapes = np.array(periods), n_passing, edges, *_period(seconds)
+        encoder = cls(column.index, order, zone, *shapes, mean, np.ones_like(mean), stretches)
         if len(sample) and not column.stream:
             encoder.mean = encoder._shapes(sample).mean(1).astype(np.float32)
         return encoder

@@ -37,10 +37,9 @@ def plan(column: Column) -> Plan | None:
     texts = [str(level) for level in counts if level is not None]
     is_short = sum(map(len, texts)) <= _SHORT * len(texts)
     encoders: list[ColumnEncoder] = [Text.start(column, texts, is_short)]
-    repeated = sum(n for level, n in counts.items() if n > 1 and level is not None)
-    if is_short and repeated >= _REPEATED_SHARE * counts.total():
+    if is_short and column.n_repeated >= _REPEATED_SHARE * counts.total():
         encoders.append(Category.start(column))
-    return Plan("text", encoders)
+    return Plan("text", encoders, optional=column.has_gaps)
 
 
 def _is_wording(column: Column) -> bool:
