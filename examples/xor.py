@@ -29,8 +29,8 @@ net = ShallowNetClassifier(
     preprocessing=None,
     dtype="float64",
 ).fit(X, y)
-W1, b1 = np.array([[0.5, -0.4, 0.9], [0.3, 0.8, -0.7]]), np.array([0.1, 0.0, -0.2])
-W2, b2 = np.array([[0.6], [-0.5], [0.4]]), np.array([0.0])
+W1, b1 = np.array([[0.5, -0.8, 0.9], [0.3, 0.8, -0.7]]), np.array([0.1, 0.5, 0.4])
+W2, b2 = np.array([[0.2], [-0.5], [-0.4]]), np.array([0.0])
 net.set_weights([W1, b1, W2, b2])
 
 

@@ -11,8 +11,9 @@ from ..layers import Buffers, Dense
 from .network import Network
 from .passes import Passes
 
-#: Gauss-Hermite quadrature: points of a standard normal distribution, with their weights.
-_NORMAL = [(-2.33441, 0.045876), (-0.74196, 0.454124), (0.74196, 0.454124), (2.33441, 0.045876)]
+#: The four points, with weights, that best stand for a standard normal distribution (Max, 1960).
+#: Those of Gauss and Hermite overrate the mean of a kinked function by a tenth.
+_NORMAL = [(-1.5104, 0.1631), (-0.4528, 0.3369), (0.4528, 0.3369), (1.5104, 0.1631)]
 
 
 def is_dense_stack(network: Network) -> bool:

@@ -11,7 +11,7 @@ from saved_models import make
 from scipy import sparse
 from sklearn.feature_selection import RFE, RFECV, SelectFromModel
 
-from skshallow import register_activation
+from skshallow import TableEncoder, register_activation
 from skshallow.layers import BatchNormalization, Dense, Dropout, Layer, Residual
 
 NETS = [
@@ -60,19 +60,13 @@ def test_they_are_the_integrated_gradients_of_the_decision(wine, params, output)
     assert_allclose(model.explain(X[:1]).values[0].T, np.mean(slopes, 1).T * X[0], atol=slack)
 
 
-def test_the_spread_of_the_background_brings_them_nearer_to_shapley_values():
+def test_the_background_is_the_training_rows():
     X = np.random.RandomState(0).normal(size=(2000, 2))
-    model = net().fit(X, X[:, 0] * X[:, 1] + X[:, 0] ** 2 > 1)
-    rows, others = X[:30], X[-300:]
-
-    def worth(kept):
-        mixed = np.where(kept, rows[:, None], others).reshape(-1, 2)
-        return model.decision_function(mixed).reshape(30, -1).mean(1)
-
-    first = (worth([1, 0]) - worth([0, 0]) + worth([1, 1]) - worth([0, 1])) / 2
-    miss = np.abs(model.explain(rows).values[:, 0] - first).mean()
-    model.set_weights(model.get_weights())  # which forgets how the training rows varied
-    assert miss < 0.7 * np.abs(model.explain(rows).values[:, 0] - first).mean()
+    model = net(preprocessing=TableEncoder(max_bins=0)).fit(X, X[:, 0] ** 2 > 1)
+    reasons, decisions = assert_adds_up(model, X), model.decision_function(X)
+    # Measured from the middle alone, the first column's share would never be negative.
+    assert abs(reasons.values[:, 0].mean()) < 0.15 * decisions.std()
+    assert abs(model.decision_function([[0, 0]])[0] - decisions.mean()) > 0.5 * decisions.std()
 
 
 def test_a_linear_model_has_the_closed_form(wine):

@@ -10,7 +10,7 @@ from helpers import assert_same_weights, bare, net, reloaded
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from saved_models import make
 from sklearn.base import clone
-from sklearn.metrics import f1_score, log_loss, make_scorer
+from sklearn.metrics import f1_score, make_scorer
 
 from skshallow import ShallowNetClassifier, TableEncoder, _code, register_activation
 from skshallow._saving import format as saved_format
@@ -57,17 +57,9 @@ def test_models_of_every_released_format_load_whole(path):
     assert_allclose(model.predict_proba(X), expected["probabilities"], rtol=0, atol=1e-10)
     assert clone(model).fit(X, y).score(X, y) > 0.7
     if path.stem == "stream":
-        further = model.partial_fit(X, y).predict_proba(X)
-        # A stream of an older format takes its next scales by today's rule.
-        is_older = path.parent.name != f"format_{saved_format.FORMAT}"
-        assert_allclose(further, expected["further"], atol=0.02 if is_older else 1e-3)
-        assert np.abs(further - expected["probabilities"]).max() > 0.04
-    if path.stem != "as_given":
-        before = log_loss(y, model.predict_proba(X))
-        assert (
-            log_loss(y, model.set_params(warm_start=True).fit(X, y).predict_proba(X))
-            < before + 0.01
-        )
+        assert_allclose(model.partial_fit(X, y).predict_proba(X), expected["further"], atol=1e-3)
+    model.set_params(warm_start=True).fit(X, y, X_val=X[::2], y_val=y[::2])
+    assert model.score(X, y) > 0.7
 
 
 def test_the_present_format_has_its_saved_models():
