@@ -4,9 +4,12 @@ nav:
   - Home: index.md
   - User guide: guide.md
   - Input data: data.md
+  - Explaining a model: explaining.md
   - What to tune: tuning.md
   - Writing plugins: plugins.md
   - Production: production.md
+  - ONNX: onnx.md
+  - Recipes: recipes.md
   - Moving from other libraries: migration.md
   - How it works: how-it-works.md
   - Benchmarks: benchmarks.md

@@ -62,7 +62,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
     ----------
     hidden_layer_sizes
         The units of each hidden layer. An int is one layer, and ``()`` is logistic regression.
-        ``"auto"`` is one layer of 64 to 256 units.
+        ``"auto"`` is one layer of 48 to 256 units, or two for a large table with much to teach.
     activation
         The hidden layers' activation; see `list_activations`.
     dropout
@@ -87,7 +87,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
         solver with weight decay, 1 for L-BFGS, and 1e-4 otherwise.
     column_shrinkage
         How fast the first layer's weights of a useless column fade (a group lasso). ``"auto"``
-        applies it in ``fit``, with dense preprocessed input and an Adam solver.
+        applies it in ``fit``, with an Adam solver and preprocessed input that is not wide and sparse.
     batch_size
         The rows in each step.
     max_iter

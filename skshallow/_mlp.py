@@ -10,7 +10,7 @@ from ._columns.encoding import AsGiven
 from ._columns.labels import Labels
 from ._network.model import Model
 from ._network.tally import Tally
-from ._training import recipe
+from ._training import sizing
 from ._training.building import add_members
 from ._training.settings import Settings
 from .initializers import VarianceScaling
@@ -102,7 +102,7 @@ def model_of(mlp: Any, settings: Settings) -> Model:
     labels = Labels(np.array(mlp.classes_), mlp.n_outputs_ > 1 and mlp.out_activation_ != "softmax")
     n_inputs = len(mlp.coefs_[0])
     model = Model(labels, AsGiven(n_inputs), [], Tally.empty(labels), settings.architecture)
-    add_members(settings, model, settings.seeds(), recipe.effort(n_inputs, 1, labels.n_outputs))
+    add_members(settings, model, settings.seeds(), sizing.effort(n_inputs, 1, labels.n_outputs))
     (member,) = model.members
     arrays = [array for pair in zip(mlp.coefs_, mlp.intercepts_, strict=True) for array in pair]
     member.network.assign(arrays)

@@ -17,7 +17,7 @@ from .._network.model import Member, Model
 from .._network.network import Network, Node, Slot
 from ..activations import Logistic
 from ..layers import Dense, Dropout, GaussianNoise, Layer, Parameter
-from . import monotonic, recipe
+from . import monotonic, sizing
 from .settings import Settings
 
 MAX_WEIGHTS = 2**28
@@ -32,14 +32,14 @@ def refuse_too_many_weights(count: int, what: str) -> None:
 
 
 def add_members(
-    settings: Settings, model: Model, seeds: list[int], effort: recipe.Effort, alike: bool = False
+    settings: Settings, model: Model, seeds: list[int], effort: sizing.Effort, alike: bool = False
 ) -> None:
     """Give a model its untrained nets."""
     labels, encoding, tally = model.labels, model.encoding, model.tally
     for index, seed in enumerate(seeds):
         if settings.layers is None:
-            hidden, chosen = recipe.hidden_layers(
-                settings, effort, recipe.variant_of(0 if alike else index)
+            hidden, chosen = sizing.hidden_layers(
+                settings, effort, sizing.variant_of(0 if alike else index)
             )
             layers = [*hidden, Dense(labels.n_outputs)]
         else:
@@ -132,7 +132,7 @@ class _Builder:
             raise ValueError('"softmax" is the activation of the output layer only, which is last.')
         layer = copy.deepcopy(given).resolved(self._settings.resolve)
         node = Node(layer, n_inputs, layer.output_width(n_inputs), [], [], [])
-        usual = recipe.initializer(self._settings, self._encoding, layer, reads_input, is_output)
+        usual = sizing.initializer(self._settings, self._encoding, layer, reads_input, is_output)
         for parameter in layer.parameters(n_inputs):
             shape = tuple(map(int, parameter.shape))
             slot = self._place(node, shape)

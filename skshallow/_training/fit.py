@@ -27,7 +27,7 @@ _EVEN_VOTES = 0.5
 def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model | None) -> Model:
     """Train a new model, or a copy of the earlier one. ``given`` are the user's validation rows."""
     began = time.time()
-    if settings.validation_fraction == 0 and not given and recipe.demands_validation(settings):
+    if settings.validation_fraction == 0 and not given and settings.demands_validation:
         raise ValueError("Early stopping needs X_val, or a validation_fraction above 0.")
     if earlier is not None:
         refuse_changes(earlier.architecture, settings.architecture)

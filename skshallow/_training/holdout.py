@@ -8,13 +8,30 @@ from .._base.arrays import Array
 from .._columns.fingerprints import occurrences, scrambled
 from .._network.footprint import Footprint
 from .._network.model import Model
-from . import recipe
 from .copies import Observations
 from .data import weighted_rows
 from .settings import Settings
+from .sizing import clamp, given_or
 
+HELD_ROWS, MOST_HELD_ROWS, FEWEST_ROWS = 60, 20_000, 40
+HELD_SHARE, ENSEMBLE_HELD_SHARE, MOST_HELD_SHARE = 0.1, 0.2, 0.25
+#: The labels of a group may all follow from one draw, and then say no more than one row.
+HELD_GROUPS, MOST_HELD_GROUPS = 120, 1 / 3
 #: Under a warm start, fewer rows that are known to be new would mislead more than they tell.
 _FEWEST_NEW_ROWS = 4
+
+
+def _fraction(settings: Settings, n_rows: int, n_units: int) -> float:
+    """Return the share of units to hold out; 0 if nothing needs them, or too few are there."""
+    useful = settings.wants_validation and n_rows >= FEWEST_ROWS
+    if settings.max_iter == 0 or not (useful or settings.demands_validation):
+        return 0.0
+    blends = settings.n_estimators > 1 and settings.wins_holdout_back
+    least = ENSEMBLE_HELD_SHARE if blends else HELD_SHARE
+    share = clamp(HELD_ROWS / n_units, least, MOST_HELD_SHARE)
+    if n_units <= n_rows / 2:
+        share = clamp(HELD_GROUPS / n_units, least, MOST_HELD_GROUPS)
+    return given_or(settings.validation_fraction, min(share, MOST_HELD_ROWS / n_rows))
 
 
 def divide(
@@ -32,7 +49,7 @@ def divide(
     if seen.independent:  # the second of two equal rows is another row, also in the next fit
         keys += scrambled(occurrences(keys))
     n_keys = int(np.count_nonzero(np.diff(np.sort(keys)))) + 1 if seen.together else len(keys)
-    fraction = recipe.holdout_fraction(settings, len(rows), n_keys) if holds_out else 0.0
+    fraction = _fraction(settings, len(rows), n_keys) if holds_out else 0.0
     units = keys if n_keys < len(keys) else None
     footprint: Footprint | None
     if earlier is None or not earlier.members[0].epochs:
@@ -54,7 +71,7 @@ def divide(
             held &= held.sum() >= _FEWEST_NEW_ROWS or earlier is None
         if earlier is None and not settings.warm_start:
             held = _choose(classes, fraction, seed, units, allowed)
-        elif not held.any() and recipe.demands_validation(settings):
+        elif not held.any() and settings.demands_validation:
             held = _choose(classes, fraction, seed, units, allowed)
             if earlier is not None:
                 warnings.warn(
@@ -63,9 +80,7 @@ def divide(
                     stacklevel=5,
                 )
     if footprint:
-        footprint = footprint.trodden_by(
-            keys if recipe.wins_holdout_back(settings) else keys[~held]
-        )
+        footprint = footprint.trodden_by(keys if settings.wins_holdout_back else keys[~held])
     return rows[~held], rows[held], footprint
 
 

@@ -13,7 +13,7 @@ from ..layers import Dense
 from ..losses import CrossEntropy
 from ..optimizers import AdamW
 from ..schedules import Automatic
-from . import recipe
+from . import recipe, sizing
 from .building import build_network
 from .data import Examples
 from .descent import Descent
@@ -34,7 +34,7 @@ def has_much_to_teach(settings: Settings, model: Model, examples: Examples, seed
     measured, rows = np.split(rng.choice(examples.rows, count, replace=False), [count // 7])
     output = Output(labels, CrossEntropy(), model.tally.prior(labels))
     plan = recipe.Plan(loss=output.loss, alpha=0.0, steps=_STEPS)
-    layers = [Dense(recipe.BRIEF_WIDTH, "relu"), Dense(labels.n_outputs)]
+    layers = [Dense(sizing.BRIEF_WIDTH, "relu"), Dense(labels.n_outputs)]
     network = build_network(layers, replace(settings, initializer=None), model.encoding, rng)
     network.output_bias[...] = model.tally.prior_logits(labels)
     start, losses = network.values.copy(), []

@@ -11,7 +11,7 @@ from .._columns.labels import Labels
 from .._columns.learning import Lesson, learn, learn_more
 from .._network.model import Model
 from .._network.tally import Tally
-from . import monotonic, recipe
+from . import monotonic, sizing
 from .building import add_members, refuse_too_many_weights
 from .copies import Observations, observations
 from .data import Data, Examples, weighted_rows
@@ -29,7 +29,7 @@ class Prepared:
     training: Examples
     held: Examples | None
     #: None for the later batches of a stream.
-    effort: recipe.Effort | None
+    effort: sizing.Effort | None
 
 
 def prepare(
@@ -44,7 +44,7 @@ def prepare(
     """Label, weigh, divide and encode the rows. Return None if none has any weight."""
     table = data.table
     if earlier is None:
-        units = recipe.NARROWEST if settings.hidden_layer_sizes is settings.layers is None else 1
+        units = sizing.NARROWEST if settings.hidden_layer_sizes is settings.layers is None else 1
         refuse_too_many_weights((table.n_columns + 1) * units, f"{table.n_columns:,} columns")
         labels, seeds = Labels.learn(data.y, classes), settings.seeds()
         signs = monotonic.column_signs(settings.monotonic_cst, table, labels)
@@ -55,7 +55,7 @@ def prepare(
         return None
 
     seen = Observations(data.weights)
-    if not stream and (settings.encoder is not None or recipe.wants_validation(settings)):
+    if not stream and (settings.encoder is not None or settings.wants_validation):
         seen = observations(data, codes, may_regroup=settings.shuffle and not settings.batch_size)
     shifts = settings.shifts_classes and (earlier is None or earlier.tally.class_shift is not None)
     before = earlier.tally if earlier and stream else Tally.empty(labels, shifts)
@@ -69,7 +69,7 @@ def prepare(
     taught, trained, held, footprint = rows, rows, rows[:0], None
     if seen.keys is not None:
         trained, held, footprint = divide(settings, earlier, seen, codes, rows, holds_out, seeds[0])
-        taught = rows if recipe.wins_holdout_back(settings) else trained
+        taught = rows if settings.wins_holdout_back else trained
     is_whole = len(taught) == table.n_rows and seen.repeats is None
     lesson = Lesson(None if is_whole else taught, labels, codes, weights, data.groups, signs)
     lesson.continued, lesson.copies = settings.warm_start, seen.together
@@ -91,13 +91,13 @@ def prepare(
 
 def _effort(
     settings: Settings, model: Model, training: Examples, seed: int, stream: bool
-) -> recipe.Effort:
-    n_inputs, n_rows = model.encoding.width, recipe.STREAM_ROWS if stream else model.tally.rows
+) -> sizing.Effort:
+    n_inputs, n_rows = model.encoding.width, sizing.STREAM_ROWS if stream else model.tally.rows
     much_to_teach = None
-    if recipe.needs_pilot(settings, n_inputs, n_rows):
+    if sizing.needs_pilot(settings, n_inputs, n_rows):
         with np.errstate(all="ignore"):
             much_to_teach = has_much_to_teach(settings, model, training, seed)
-    return recipe.effort(n_inputs, n_rows, model.labels.n_outputs, much_to_teach)
+    return sizing.effort(n_inputs, n_rows, model.labels.n_outputs, much_to_teach)
 
 
 def own_validation(settings: Settings, data: Data, prepared: Prepared) -> Examples:

@@ -1,4 +1,4 @@
-"""What "auto" means: the default recipe, adapted to the size and shape of the data.
+"""What "auto" means for training: rates, penalties and stopping, adapted to the data.
 
 The constants were tuned on public tables; docs/benchmarks.md has the method and the ablation.
 """
@@ -14,91 +14,48 @@ from .._columns.encoding import AsGiven, Encoding
 from .._columns.table_encoding import TableEncoding
 from .._network.model import Model
 from .._network.network import Network
-from ..activations import ActivationFunction, HardSigmoid, LeakyReLU, Logistic, ReLU, ReLU6
+from ..activations import HardSigmoid, Logistic
 from ..callbacks import EarlyStopping
-from ..initializers import Initializer, VarianceScaling
-from ..layers import Dense, Dropout, Layer
 from ..losses import CrossEntropy, Loss
 from ..optimizers import Adam, Optimizer
+from .holdout import FEWEST_ROWS
 from .settings import DEFAULT_TOL, Settings
+from .sizing import ROWS, Effort, clamp, given_or, usual_batch_size, variant_of
 
-#: The number of rows at which the next constants hold as they stand.
-ROWS = 4000
-WIDTH, WIDTH_POWER, NARROWEST, WIDEST = 150, 0.28, 64, 256
-#: From so many inputs on, the first matrix is what costs memory and time.
-MANY_INPUTS = 10_000
-#: A stream gets the width of a table of so many rows.
-STREAM_ROWS = 1000
-#: From so many rows on, a pilot chooses between a deep net and a brief fit of so many rows in all.
-PILOT_ROWS, DEEP_WIDTH = 50_000, 128
-BRIEF_WIDTH, BRIEF_ROWS, BRIEFEST = 48, 1_200_000, 3
 RATE_POWER, MOST_RATE_SIZE = 0.2, 4
 #: The rate falls beyond so many inputs. A sigmoid's slope is at most 1/4, so it needs a higher one.
 FULL_RATE_INPUTS, SIGMOID_RATE = 200, 2.5
 STREAM_FULL_RATE_BATCH, STREAM_BATCH_POWER, AVERAGED_RATE = 128, 0.4, 2
-EPOCHS, STEPS, MOST_EPOCHS, LBFGS_EPOCHS = 24, 620, 64, 200
-FULL_EPOCHS_ROWS, EPOCHS_POWER = 20_000, 0.4
-#: A lower rate or a larger batch needs more epochs to get as far, up to a point.
-CATCH_UP_POWER, MOST_CATCH_UP = 0.6, 30
-BATCH, BATCHES, SMALLEST_BATCH, LARGE_BATCH, LARGE_BATCH_ROWS = 192, 10, 32, 512, 100_000
-SHRINKAGE, SHRINKAGE_ROWS_POWER, SHRINKAGE_COLUMNS_POWER = 0.035, -0.45, 0.17
-SHRINKAGE_COLUMNS, LEAST_SHRINKAGE_SIZE = 20, 0.02
-#: The shrinkage is so much stronger while a net overfits labels that are mostly noise: those on
-#: which it keeps this share of the loss of guessing.
-NOISY_SHRINKAGE, NOISY_LOSS = 2.5, 0.7
-#: Rows whose labels hold less than a bit each, as beside a rare class, teach less.
-SHRINKAGE_BITS_POWER = 0.25
-SMOOTHING, WEIGHT_DECAY, BETA_2 = 0.035, 0.05, 0.95
-#: In steps: how long Adam's squares may remember in a fit, and how long they do in a stream.
-FIT_MEMORY, STREAM_MEMORY = 1000, 100_000
-FIRST_SPREAD, SMOOTH_FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.7, 0.1
-PATIENCE, USUAL_PATIENCE = 0.22, 10
-HELD_ROWS, MOST_HELD_ROWS, FEWEST_ROWS = 60, 20_000, 40
-#: The labels of a group may all follow from one draw, and then say no more than one row.
-HELD_GROUPS, MOST_HELD_GROUPS = 120, 1 / 3
-HELD_SHARE, ENSEMBLE_HELD_SHARE, MOST_HELD_SHARE = 0.1, 0.2, 0.25
-#: A net learns a table without a hold-out by heart, and is too sure by about this factor.
-TINY_TEMPERATURE = 1.6
-#: A class is rare below this share of an even split.
-RARE = 0.2
-#: The share of the epochs that train on all rows, and where in the schedule they take it up.
-FINAL_SHARE, FINAL_FROM = 0.45, 0.15
 #: A warm start takes a share of the rate, which is smaller the more the net has already trained.
 WARM_RATE, LEAST_WARM_RATE = 0.2, 0.025
 #: The share of the epochs for a warm start that has no rows to validate on.
 BLIND_SHARE = 0.1
+#: A lower rate or a larger batch needs more epochs to get as far, up to a point.
+CATCH_UP_POWER, MOST_CATCH_UP = 0.6, 30
+LBFGS_EPOCHS = 200
+#: The share of the epochs that train on all rows, and where in the schedule they take it up.
+FINAL_SHARE, FINAL_FROM = 0.45, 0.15
+PATIENCE, USUAL_PATIENCE = 0.22, 10
+
+SHRINKAGE, SHRINKAGE_ROWS_POWER, LEAST_SHRINKAGE_SIZE = 0.035, -0.45, 0.02
+SHRINKAGE_COLUMNS, SHRINKAGE_COLUMNS_POWER = 20, 0.17
+#: Rows whose labels hold less than a bit each, as beside a rare class, teach less.
+SHRINKAGE_BITS_POWER = 0.25
+#: The shrinkage is so much stronger while a net overfits labels that are mostly noise: those on
+#: which it keeps this share of the loss of guessing.
+NOISY_SHRINKAGE, NOISY_LOSS = 2.5, 0.7
+
+SMOOTHING, WEIGHT_DECAY, BETA_2 = 0.035, 0.05, 0.95
+#: In steps: how long Adam's squares may remember in a fit, and how long they do in a stream.
+FIT_MEMORY, STREAM_MEMORY = 1000, 100_000
+#: A net learns a table without a hold-out by heart, and is too sure by about this factor.
+TINY_TEMPERATURE = 1.6
+#: A class is rare below this share of an even split.
+RARE = 0.2
 
 T = TypeVar("T")
 #: Where the validation rows come from.
 Validated: TypeAlias = Literal["hold-out", "X_val", None]
-
-
-@dataclass(frozen=True)
-class Effort:
-    """What a table is worth: a net of this width, or with a second layer, for so many epochs."""
-
-    width: float
-    epochs: float
-    deep: bool = False
-
-
-@dataclass(frozen=True)
-class Variant:
-    """How one net of an ensemble departs from the recipe, wherever the user left the choice."""
-
-    widths: tuple[float, ...] = (1.0,)
-    dropout: float = 0.0
-    shrinkage: float = 1.0
-    epochs: float = 1.0
-
-
-VARIANTS = (
-    Variant(),
-    Variant(widths=(1.5, 1.0), dropout=0.1, shrinkage=0.5, epochs=1.8),
-    Variant(widths=(1.0, 1.0), shrinkage=3),
-    Variant(shrinkage=4),
-    Variant(widths=(1.0, 1.0), shrinkage=0.3),
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -152,110 +109,6 @@ class Plan:
         return values
 
 
-def _clamp(value: float, low: float, high: float) -> float:
-    return max(low, min(high, value))
-
-
-def _given(value: T | None, automatic: T) -> T:
-    return automatic if value is None else value
-
-
-def _sixteens(value: float) -> int:
-    return 16 * round(value / 16)
-
-
-def variant_of(member: int) -> Variant:
-    return VARIANTS[member % len(VARIANTS)]
-
-
-def needs_pilot(settings: Settings, n_inputs: int, n_rows: int) -> bool:
-    """Whether the table is so large that its size alone should not decide the cost of a fit."""
-    is_open = settings.max_iter is None or settings.hidden_layer_sizes is settings.layers is None
-    can_try = settings.optimizer is not None and settings.encoder is not None
-    return is_open and can_try and n_rows >= PILOT_ROWS and n_inputs <= MANY_INPUTS
-
-
-def effort(n_inputs: int, n_rows: int, n_outputs: int, much_to_teach: bool | None = None) -> Effort:
-    """``much_to_teach`` is the pilot's finding, where there was one."""
-    width = 0 if n_inputs > MANY_INPUTS else WIDTH * (n_rows / ROWS) ** WIDTH_POWER
-    least = min(2 * n_outputs, WIDEST)
-    fewest = EPOCHS * min(1.0, FULL_EPOCHS_ROWS / n_rows) ** EPOCHS_POWER
-    epochs = _clamp(STEPS * _usual_batch(n_rows) / n_rows, fewest, MOST_EPOCHS)
-    if much_to_teach is None:
-        return Effort(_clamp(max(width, least), NARROWEST, WIDEST), epochs)
-    if much_to_teach:
-        return Effort(max(DEEP_WIDTH, least), epochs, deep=True)
-    return Effort(max(BRIEF_WIDTH, least), _clamp(BRIEF_ROWS / n_rows, BRIEFEST, epochs))
-
-
-def hidden_layers(
-    settings: Settings, effort: Effort, variant: Variant
-) -> tuple[list[Layer], dict[str, Any]]:
-    """Return the stack that the shorthand describes, and the values that were chosen for it."""
-    widths = [effort.width * factor for factor in variant.widths]
-    if effort.deep and len(widths) == 1:
-        widths.append(widths[0] / 2)
-    sizes = _given(settings.hidden_layer_sizes, list(map(_sixteens, widths)))
-    dropout = _given(settings.dropout, variant.dropout if settings.optimizer else 0.0)
-    noise = [Dropout(dropout)] if dropout else []
-    layers = [layer for size in sizes for layer in (Dense(size, settings.activation), *noise)]
-    values = {"hidden_layer_sizes": tuple(sizes), "dropout": dropout}
-    return layers, {name: v for name, v in values.items() if getattr(settings, name) is None}
-
-
-def initializer(
-    settings: Settings, encoding: Encoding, layer: Layer, reads_input: bool, is_output: bool
-) -> Initializer | str:
-    """Return the initializer for the parameters of this layer that name none."""
-    activation = getattr(layer, "activation", None)
-    if settings.initializer is not None:
-        return settings.initializer
-    if settings.encoder is not None and reads_input:
-        # Small first weights, which the known scale of the input allows, generalise best. But an
-        # activation without a kink at zero is nearly linear on small inputs.
-        kinked = isinstance(activation, ReLU | ReLU6 | LeakyReLU | None)
-        spread = FIRST_SPREAD if kinked else SMOOTH_FIRST_SPREAD
-        return VarianceScaling(spread**2 * encoding.width / encoding.active_columns)
-    if settings.encoder is not None and is_output:
-        return VarianceScaling(OUTPUT_SCALE)
-    known = activation if isinstance(activation, ActivationFunction) else ActivationFunction
-    return known.initializer
-
-
-def demands_validation(settings: Settings) -> bool:
-    """Whether the user has asked for something that only validation rows can give."""
-    return bool(
-        settings.early_stopping
-        or settings.validation_fraction
-        or any(stopper.monitor != "loss" for stopper in settings.stoppers)
-    )
-
-
-def wants_validation(settings: Settings) -> bool:
-    automatic_stop = settings.early_stopping is None and not settings.stoppers
-    scored = settings.scoring != "loss"
-    return demands_validation(settings) or settings.calibration or automatic_stop or scored
-
-
-def holdout_fraction(settings: Settings, n_rows: int, n_units: int) -> float:
-    """Return the share of units to hold out; 0 if nothing needs them, or too few are there."""
-    useful = wants_validation(settings) and n_rows >= FEWEST_ROWS
-    if settings.max_iter == 0 or not (useful or demands_validation(settings)):
-        return 0.0
-    blends = settings.n_estimators > 1 and wins_holdout_back(settings)
-    least = ENSEMBLE_HELD_SHARE if blends else HELD_SHARE
-    share = _clamp(HELD_ROWS / n_units, least, MOST_HELD_SHARE)
-    if n_units <= n_rows / 2:
-        share = _clamp(HELD_GROUPS / n_units, least, MOST_HELD_GROUPS)
-    return _given(settings.validation_fraction, min(share, MOST_HELD_ROWS / n_rows))
-
-
-def wins_holdout_back(settings: Settings) -> bool:
-    """Whether training ends on all rows. Asking for early stopping asks for the best epoch."""
-    stops = settings.early_stopping or settings.stoppers or settings.warm_start
-    return settings.schedule.anneals and settings.optimizer is not None and not stops
-
-
 def _usual_rate(optimizer: Optimizer, network: Network, encoding: Encoding) -> float:
     hidden = [node.layer for node in network.walk() if node.linear][:-1]
     activations = [getattr(layer, "activation", None) for layer in hidden]
@@ -264,15 +117,10 @@ def _usual_rate(optimizer: Optimizer, network: Network, encoding: Encoding) -> f
     return float(optimizer.default_rate * boost * breadth / math.sqrt(max(1, len(hidden))))
 
 
-def _usual_batch(n_rows: int) -> int:
-    most = BATCH if n_rows < LARGE_BATCH_ROWS else LARGE_BATCH
-    return min(n_rows, _sixteens(_clamp(n_rows / BATCHES, SMALLEST_BATCH, most)))
-
-
 def _alpha(settings: Settings, optimizer: Optimizer | None, mean_weight: float) -> float:
     automatic = 1.0 if optimizer is None else 0.0 if optimizer.weight_decay else 1e-4
     # The penalty is divided by the weights' sum, so weights that sum to 1 must not inflate it.
-    return float(_given(settings.alpha, automatic * min(1.0, mean_weight)))
+    return float(given_or(settings.alpha, automatic * min(1.0, mean_weight)))
 
 
 def _filled(plugin: T, **automatic: float) -> T:
@@ -311,17 +159,17 @@ def plan_stream(settings: Settings, model: Model, network: Network, n_rows: int)
     """Plan one partial_fit call."""
     optimizer = settings.optimizer
     assert optimizer is not None
-    batch_size = min(n_rows, _given(settings.batch_size, _usual_batch(n_rows)))
+    batch_size = min(n_rows, given_or(settings.batch_size, usual_batch_size(n_rows)))
     # Averaging touches every weight, which would undo the saving of sparse steps.
     averages = getattr(optimizer, "average", False) and model.encoding.width < WIDE
     rate = _usual_rate(optimizer, network, model.encoding) * (AVERAGED_RATE if averages else 1)
     rate *= min(1.0, batch_size / STREAM_FULL_RATE_BATCH) ** STREAM_BATCH_POWER
     steps = Steps(
         optimizer=_filled(optimizer, beta_2=_beta_2(STREAM_MEMORY), weight_decay=0.0),
-        rate=float(_given(settings.learning_rate_init, rate)),
+        rate=float(given_or(settings.learning_rate_init, rate)),
         batch_size=batch_size,
         merges_rest=settings.batch_size is None,
-        shrinkage=_given(settings.column_shrinkage, 0.0) * _can_shrink(settings, network),
+        shrinkage=given_or(settings.column_shrinkage, 0.0) * _can_shrink(settings, network),
         averages=averages,
     )
     loss = _filled(settings.loss, label_smoothing=0.0)
@@ -343,26 +191,28 @@ def plan_fit(
     loss = _filled(settings.loss, label_smoothing=SMOOTHING if tempered else 0.0)
     far_off = "alpha" if alpha >= 10 else ""
     if optimizer is None:
-        epochs = _given(settings.max_iter, LBFGS_EPOCHS)
+        epochs = given_or(settings.max_iter, LBFGS_EPOCHS)
         stopper = _stopper(settings, validated, LBFGS_EPOCHS, False)
         far_off = "max_iter" if epochs < LBFGS_EPOCHS / 40 else far_off
         return Plan(
             loss=loss, alpha=alpha, steps=None, epochs=epochs, stopper=stopper, far_off=far_off
         )
 
-    size, usual_batch = n_rows / ROWS, _usual_batch(n_rows)
-    batch_size = min(n_rows, _given(settings.batch_size, usual_batch))
+    size, usual_batch = n_rows / ROWS, usual_batch_size(n_rows)
+    batch_size = min(n_rows, given_or(settings.batch_size, usual_batch))
     usual_rate = _usual_rate(optimizer, member.network, model.encoding)
     usual_rate *= min(size, MOST_RATE_SIZE) ** RATE_POWER
     usual_epochs = effort.epochs * variant.epochs
-    if member.epochs and wants_validation(settings):
+    if member.epochs and settings.wants_validation:
         new_share = usual_epochs * n_rows / (usual_epochs * n_rows + member.rows)
         usual_rate *= max(LEAST_WARM_RATE, WARM_RATE * new_share**2)
         usual_epochs *= 1 if validated else BLIND_SHARE
-    rate = _given(settings.learning_rate_init, usual_rate * min(1, batch_size / usual_batch) ** 0.5)
+    rate = given_or(
+        settings.learning_rate_init, usual_rate * min(1, batch_size / usual_batch) ** 0.5
+    )
     lag = usual_rate / rate * batch_size / usual_batch
-    auto_epochs = max(1, round(usual_epochs * _clamp(lag, 1, MOST_CATCH_UP) ** CATCH_UP_POWER))
-    epochs = _given(settings.max_iter, auto_epochs)
+    auto_epochs = max(1, round(usual_epochs * clamp(lag, 1, MOST_CATCH_UP) ** CATCH_UP_POWER))
+    epochs = given_or(settings.max_iter, auto_epochs)
     if epochs / lag < usual_epochs / 20 or rate > 10 * usual_rate:
         far_off = "learning_rate_init or max_iter"
 
@@ -380,10 +230,10 @@ def plan_fit(
         rate=float(rate),
         batch_size=batch_size,
         merges_rest=settings.batch_size is None,
-        shrinkage=_given(settings.column_shrinkage, shrinkage * variant.shrinkage),
+        shrinkage=given_or(settings.column_shrinkage, shrinkage * variant.shrinkage),
     )
     is_tiny = n_rows < FEWEST_ROWS and not (validated or member.epochs)
-    ends_on_all = validated == "hold-out" and wins_holdout_back(settings)
+    ends_on_all = validated == "hold-out" and settings.wins_holdout_back
     # Other losses, and smoothing toward an even split, mean to move the probabilities.
     unbiased = type(loss) is CrossEntropy and (
         loss.smooth_toward == "prior" or not loss.label_smoothing
@@ -413,9 +263,9 @@ def _stopper(
         # A score moves in jumps; and without final epochs, a stop cuts the schedule short for good.
         if settings.scoring != "loss" or not ends_on_all:
             patience = max(USUAL_PATIENCE, 2 * patience)
-        return EarlyStopping("auto", _given(given, patience), tol, not settings.stoppers)
+        return EarlyStopping("auto", given_or(given, patience), tol, not settings.stoppers)
     # L-BFGS has its own test of convergence, and a rate that anneals has its own end.
     ends_itself = settings.optimizer is None or settings.schedule.anneals
     if ends_itself and given is None and (tol == DEFAULT_TOL or settings.optimizer is None):
         return None
-    return EarlyStopping("loss", _given(given, USUAL_PATIENCE), tol, False)
+    return EarlyStopping("loss", given_or(given, USUAL_PATIENCE), tol, False)

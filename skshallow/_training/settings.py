@@ -85,6 +85,24 @@ class Settings:
         """Whether the classes' weights act on the logits, not on the loss: see Tally."""
         return self.calibration and isinstance(self.loss, CrossEntropy)
 
+    @property
+    def demands_validation(self) -> bool:
+        """Whether the user has asked for something that only validation rows can give."""
+        stops = self.early_stopping or any(stopper.monitor != "loss" for stopper in self.stoppers)
+        return bool(stops or self.validation_fraction)
+
+    @property
+    def wants_validation(self) -> bool:
+        automatic_stop = self.early_stopping is None and not self.stoppers
+        is_scored = self.scoring != "loss"
+        return self.demands_validation or self.calibration or automatic_stop or is_scored
+
+    @property
+    def wins_holdout_back(self) -> bool:
+        """Whether training ends on all rows. Asking for early stopping asks for the best epoch."""
+        stops = self.early_stopping or self.stoppers or self.warm_start
+        return self.schedule.anneals and self.optimizer is not None and not stops
+
     def seeds(self) -> list[int]:
         """Return a seed for each net. Unless ``random_state`` is an int, each call draws anew."""
         seed = self.random_state

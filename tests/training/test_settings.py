@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from sklearn.neural_network import MLPClassifier
 
 from skshallow import ShallowNetClassifier, TableEncoder
-from skshallow._training import recipe, run
+from skshallow._training import run, sizing
 from skshallow.callbacks import Callback, EarlyStopping, TimeLimit
 from skshallow.layers import Dense, GaussianNoise
 
@@ -83,7 +83,7 @@ def test_the_nets_of_an_ensemble_differ_only_in_what_was_left_open(wine):
 
 
 def test_a_poor_net_gets_few_votes(digits, monkeypatch):
-    monkeypatch.setattr(recipe, "VARIANTS", (recipe.Variant(), recipe.Variant(shrinkage=50)))
+    monkeypatch.setattr(sizing, "VARIANTS", (sizing.Variant(), sizing.Variant(shrinkage=50)))
     assert net(n_estimators=2).fit(*digits).estimator_weights_[0] > 0.95
 
 
