@@ -87,7 +87,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
         solver with weight decay, 1 for L-BFGS, and 1e-4 otherwise.
     column_shrinkage
         How fast the first layer's weights of a useless column fade (a group lasso). ``"auto"``
-        applies it in ``fit``, with an Adam solver and preprocessed input that is not wide and sparse.
+        applies it in ``fit``, with an Adam solver and preprocessing, unless X is wide and sparse.
     batch_size
         The rows in each step.
     max_iter
