@@ -108,7 +108,7 @@ class Encoding:
         """Encode a table piece by piece, in fixed memory."""
         slab = rows_within(READ_CELLS, min(self.n_columns, 128))
         if table.matrix is None:
-            slab = max(256, rows_within(READ_CELLS, self.n_columns))
+            slab = max(256, rows_within(2 * READ_CELLS, self.n_columns))
         for part in slices(table.n_rows, slab):
             piece = table if table.n_rows <= slab else table.take(part)
             parsed = self.read(piece)

@@ -127,7 +127,7 @@ class TableEncoding(Encoding):
         return False
 
     def read(self, table: Table, folds: Array | None = None) -> Parsed:
-        for column in table.absent:
+        for column in table.absent():
             if column not in self.optional:
                 raise ValueError(
                     f"{table.label(column)} is missing from a record, and had no gaps in training. "

@@ -34,8 +34,6 @@ class Table:
     matrix: Any = None
     #: The precision in which these rows are predicted.
     precision: type[np.floating[Any]] = np.float64
-    #: The columns for which some record has no key.
-    absent: Sequence[int] = ()
 
     def __init__(self, native: Any, names: list[Any] | None = None) -> None:
         self.native = native
@@ -54,6 +52,10 @@ class Table:
     def label(self, column: int) -> str:
         """Name a column for a message."""
         return f"Column {self.names[column] if self.names else int(column)!r}"
+
+    def absent(self) -> list[int]:
+        """Return the columns for which some record has no key."""
+        return []
 
     def gather(self, results: Iterable[Array]) -> Array:
         """Join the results for successive rows, without holding them all twice."""
@@ -193,18 +195,18 @@ class RecordTable(Table):
     def __init__(self, native: Sequence[Mapping[Any, Any]], names: list[Any]) -> None:
         self.native, self.names, self.memo = native, names, {}
         self.n_rows, self.n_columns = len(native), len(names)
-        try:
-            self._rows = [[record[name] for name in names] for record in native]
-        except (KeyError, TypeError, IndexError):
-            if not all(isinstance(record, Mapping) for record in native):
-                raise TypeError("X mixes records (dicts) with rows of another type.") from None
-            self._rows = [list(map(record.get, names)) for record in native]
-            self.absent = [j for j, name in enumerate(names) if any(name not in r for r in native)]
-        self.first_row = self._rows[0]
+        if len(native) > 1 and not all(issubclass(t, Mapping) for t in set(map(type, native))):
+            raise TypeError("X mixes records (dicts) with rows of another type.")
+        self.first_row = list(map(native[0].get, names))
+
+    def absent(self) -> list[int]:
+        wanted = set(names := self.names or [])
+        lacking = [wanted.difference(row) for row in self.native if not wanted <= row.keys()]
+        return sorted(map(names.index, set().union(*lacking))) if lacking else []
 
     @cached_property
-    def _columns(self) -> list[tuple[Any, ...]]:
-        return list(zip(*self._rows, strict=True))
+    def _columns(self) -> list[list[Any]]:
+        return [[record.get(name) for record in self.native] for name in self.names or []]
 
     @cached_property
     def storage(self) -> list[Storage]:
@@ -215,7 +217,8 @@ class RecordTable(Table):
 
     def _take(self, rows: slice | Array) -> Table:
         assert self.names is not None
-        return RecordTable([self.native[row] for row in np.arange(self.n_rows)[rows]], self.names)
+        records = self.native[rows] if isinstance(rows, slice) else [self.native[i] for i in rows]
+        return RecordTable(records, self.names)
 
     def _factorize(self, column: int) -> Distinct:
         return _factorize_objects(self._columns[column])

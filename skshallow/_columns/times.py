@@ -26,7 +26,8 @@ _FILLERS = {name[:n] for name in _WEEKDAY_NAMES.split() for n in (3, 4, 9)}
 _FILLERS |= {"st", "nd", "rd", "th", "of", "at", "t", "年", "月", "日"}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "est": -5, "edt": -4}
 _ZONE_HOURS |= {"cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "jst": 9}
-_TIME = r"(\d+)(?=:\d\d| ?[ap]\.?m)(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?)?(?: ?([ap])\.?m\.?)?"
+_HOURS = r"(\d+(?=:\d\d)|(?:1[0-2]|0?[1-9])(?= ?[ap]\.?m))"
+_TIME = _HOURS + r"(?::([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?)?(?: ?([ap])\.?m\.?)?"
 _ZONE = r"z|utc|msk|(?!sat|oct|sept)[a-z]{2,3}t\b"
 _CLOCK = re.compile(rf"(?<!\d)(?!\d{{3}}){_TIME} ?({_ZONE})? ?([-+]\d\d:?(?:\d\d)?)?")
 _SPAN = re.compile(rf"(?:(-?\d+) days?,? ?)?(?:([-+])?{_TIME})?")

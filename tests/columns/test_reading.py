@@ -233,6 +233,7 @@ def test_one_error_lists_all_undecided_columns():
         ["1", "2-10", "11-100"],
         ["1", "2", "3+"],
         ["36 months", "60 months"],
+        ["120 pm", "154 pm"],
         ["May", "June", "July"],
         ["+", "-"],
         ["2019-20", "2020-21", "2021-22"],

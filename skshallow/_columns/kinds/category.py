@@ -171,11 +171,23 @@ class Category(ColumnEncoder):
         hot = np.where(codes < self.slots, codes, UNSEEN).astype(np.int16)
         return (hot, self.effects.outputs(codes, folds)) if self.effects else (hot,)
 
+    def _write_hot(self, hot: Array, codes: Array) -> Array:
+        known = codes != UNSEEN
+        np.multiply(-self.mean[:, None].astype(hot.dtype), known.astype(hot.dtype), hot)
+        hot[codes[known], np.flatnonzero(known)] += 1
+        return hot
+
+    @cached_property
+    def _by_level(self) -> Array:
+        """The one-hot outputs of each level, then of UNSEEN. Of few levels, a look-up is faster."""
+        return self._write_hot(np.empty((self.slots, self.slots + 1)), np.r_[: self.slots, UNSEEN])
+
     def write(self, out: Array, *parsed: Array) -> None:
         codes, hot = parsed[0], out[: self.slots]
-        np.equal(codes, np.arange(self.slots, dtype=np.int16)[:, None], hot)
-        mean = self.mean[:, None].astype(out.dtype)
-        hot -= mean if codes.min() > UNSEEN else mean * (codes > UNSEEN).astype(out.dtype)
+        if self.slots <= MANY_LEVELS:
+            self._by_level.astype(out.dtype, copy=False).take(codes, 1, hot, "wrap")
+        else:
+            self._write_hot(hot, codes)
         if self.overlaid:
             hot += (parsed[1] @ self.overlay).T
         elif self.effects:

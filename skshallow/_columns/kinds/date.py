@@ -65,6 +65,8 @@ def plan(column: Column) -> Plan | None:
 def _moment(value: Any, order: str | None) -> datetime | None:
     if isinstance(value, str):
         return as_moment(value.strip(), order)
+    if isinstance(value, datetime):
+        return value if value == value else None  # NaT is a datetime too
     value = getattr(value, "start_time", value)  # of pandas' periods
     cell = plain(value)  # such as 20250304
     return None if cell is None else as_moment(value, order) or as_moment(str(cell), order)
@@ -232,9 +234,12 @@ class Date(ColumnEncoder):
         shapes[:n_waves:2], shapes[1:n_waves:2] = np.sin(angles), np.cos(angles)
         shapes[:n_waves] *= WAVE_HEIGHT
         # 1970 began on a Thursday.
-        shapes[n_waves : n_waves + 7] = (np.floor(seconds / DAY) + 3) % 7 == np.arange(7)[:, None]
-        starts, ends = self.edges[:-1, None], self.edges[1:, None]
-        shapes[n_waves + 7 :] = ((seconds - starts) / (ends - starts)).clip(0, 1) * RAMP_HEIGHT
+        weekdays = (np.floor(seconds / DAY).astype(np.int64) + 3) % 7
+        np.eye(7, dtype=np.float32).take(weekdays, 1, shapes[n_waves : n_waves + 7], "clip")
+        if len(ramps := shapes[n_waves + 7 :]):
+            steps = np.arange(len(self.edges), dtype=np.float32) * RAMP_HEIGHT
+            climbed = np.interp(seconds, self.edges, steps).astype(np.float32)
+            np.subtract(climbed, steps[:-1, None], ramps).clip(0, RAMP_HEIGHT, ramps)
         return shapes
 
     def read(self, table: Table, folds: Array | None) -> tuple[Array, ...]:
@@ -247,8 +252,11 @@ class Date(ColumnEncoder):
         seconds, inside, *effects = parsed
         missing = np.isnan(seconds)
         n_shapes = len(self.mean)
-        shapes = self._shapes(np.where(missing, 0, seconds)) - self.mean[:, None]
-        out[:n_shapes] = shapes * self.gain[:, None] * ~missing
+        shapes = self._shapes(np.where(missing, 0, seconds))
+        shapes -= self.mean[:, None]
+        shapes *= self.gain[:, None]
+        shapes[:, missing] = 0
+        out[:n_shapes] = shapes
         if effects:
             out[n_shapes:-2] = np.concatenate(effects, 1).T
         out[-2], out[-1] = missing, 0
