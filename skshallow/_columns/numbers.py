@@ -13,7 +13,7 @@ from scipy.special import ndtri
 
 from .._base.arrays import Array
 from .quantiles import Quantiles
-from .sketch import Sketch
+from .sketch import RunningMeans, Sketch
 
 #: Scaled values approach plus or minus this.
 CLIP = 2.5
@@ -65,7 +65,8 @@ class NumberEncoding:
     ``clip(x * slope + offset, 0, BIN_HEIGHT)`` of its squashed ``binned`` column. A tail is the
     logarithm, roughly, of what squashing took off its ``tailed`` column, up to the two rows of
     ``reach``. ``marked`` lists the columns with a mark. ``mean`` is subtracted from all outputs.
-    ``monotonic`` is a mask of the columns. The scales of the columns in ``sketch`` follow a stream.
+    ``monotonic`` is a mask of the columns. The scales of the columns in ``sketch`` follow a stream;
+    where there are ``means``, they follow those, and the sketch only mends what is far off.
     """
 
     center: Array
@@ -80,6 +81,7 @@ class NumberEncoding:
     mean: Array
     monotonic: Array
     sketch: Sketch | None = None
+    means: RunningMeans | None = None
 
     @classmethod
     def learn(
@@ -176,6 +178,12 @@ class NumberEncoding:
         """
         if not self.follows:
             return self
+        if self.means is not None:
+            center, scale, means = self.means.follow(values, self.center, self.scale)
+            return replace(self, center=center, scale=scale, means=means)._sketched(values)
+        return self._sketched(values)
+
+    def _sketched(self, values: Array) -> Self:
         sketch = self.sketch
         if sketch is None:
             (idle,) = np.nonzero(self.scale == 0)
@@ -198,7 +206,7 @@ class NumberEncoding:
         now, now_scale = center[columns], scale[columns]
         off_by = np.maximum(now_scale, np.abs(aim - now)) / _divisor(aim_scale)
         near = (off_by < _FAR_OFF) & (aim_scale / _FAR_OFF < now_scale)
-        stay = np.where(near, 1 - sketch.trust, 0)
+        stay = np.where(near, 1 if self.means else 1 - sketch.trust, 0)
         center[columns] = stay * now + (1 - stay) * aim
         scale[columns] = stay * now_scale + (1 - stay) * aim_scale
         reach = np.where(np.isin(self.tailed, columns), reach[:, self.tailed], self.reach)

@@ -69,3 +69,23 @@ class Sketch:
         sample = self.sample.copy()
         sample[: self.rows].sort(axis=0)
         return replace(self, sample=sample, reviewed=self.rows)
+
+
+@dataclass
+class RunningMeans:
+    """How a stream that was saved in format 1 goes on. It has ``seen`` so many values a column."""
+
+    seen: Array
+
+    def follow(self, values: Array, center: Array, scale: Array) -> tuple[Array, Array, Self]:
+        """Return the mean, the scale by mean deviation, and the counts, after these rows."""
+        present = values == values
+        seen = self.seen + present.sum(0)
+        share = 1 / np.maximum(seen, 1)
+        # Far values count as merely distant, so that an outlier cannot flatten a column.
+        reach = np.where(scale > 0, 6 * scale, np.inf)
+        moved = np.where(present, (values - center).clip(-reach, reach), 0)
+        shift = (moved * share).sum(0)
+        # For a normal distribution, the interquartile range is 1.7 mean deviations.
+        spread = (np.abs(moved - shift) * present * (1.7 * share)).sum(0)
+        return center + shift, scale * (self.seen * share) + spread, type(self)(seen)

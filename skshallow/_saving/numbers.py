@@ -9,10 +9,13 @@ import numpy as np
 from .._base.arrays import Array
 from .._columns.numbers import NumberEncoding
 from .._columns.sizes import Sizes, SizeTable
-from .._columns.sketch import Sketch
+from .._columns.sketch import RunningMeans, Sketch
 from .._columns.sparse import SparseEncoding
 
-RECORDS: tuple[type[Any], ...] = (NumberEncoding, Sketch, SparseEncoding, Sizes, SizeTable)
+RECORDS: tuple[type[Any], ...] = (
+    *(NumberEncoding, Sketch, RunningMeans),
+    *(SparseEncoding, Sizes, SizeTable),
+)
 
 _NONE = np.empty(0, np.intp)
 
@@ -20,17 +23,18 @@ _NONE = np.empty(0, np.intp)
 def _numbers(
     seen: Array | None = None, sketch: Array | None = None, rows: int = 0, **fields: Any
 ) -> NumberEncoding:
-    """Format 1 had no tails, and a stream kept a small sample and no range."""
+    """Format 1 had no tails, and a stream kept running means, a small sample and no range."""
     n_columns = len(fields["center"])
     free = np.zeros(n_columns, bool)
     numbers = NumberEncoding(**fields, tailed=_NONE, reach=np.empty((2, 0)), monotonic=free)
-    if sketch is None:
+    if sketch is None or seen is None:
         return numbers
     low = np.fmin(np.fmin.reduce(sketch), numbers.center - numbers.scale)
     high = np.fmax(np.fmax.reduce(sketch), numbers.center + numbers.scale)
     larger = Sketch.empty(np.arange(n_columns), low, high)
     larger.sample[: len(sketch)] = sketch
-    return replace(numbers, sketch=replace(larger, rows=rows, reviewed=rows))
+    larger = replace(larger, rows=rows, reviewed=rows)
+    return replace(numbers, sketch=larger, means=RunningMeans(seen))
 
 
 def _sparse(
