@@ -107,6 +107,9 @@ def _without_buffers(value: Any) -> Any:
 
 
 def _unpack(value: Any, opener: _Opener, builders: _Builders) -> Any:
+    if type(value) in _PLAIN:
+        return value
+
     def inner(part: Any) -> Any:
         return _unpack(part, opener, builders)
 
