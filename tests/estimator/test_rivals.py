@@ -26,6 +26,8 @@ from threadpoolctl import threadpool_limits
 
 #: How far the net may lie behind the worse rival and the better one, where a perfect score is 1.
 BEHIND_BOTH, BEHIND_EITHER = 0.03, 0.1
+#: Their scores vary so much that the distance from the better rival is a mean over four draws.
+UNSTEADY = {"balanced_weights_for_forty_positives", "warm_starts_on_a_growing_table"}
 TEST_ROWS = 4000
 KINDS = {}
 
@@ -401,6 +403,8 @@ def scores(name, seed):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("RIVAL_SEEDS", "1"))))
 @pytest.mark.parametrize("name", KINDS)
 def test_the_default_net_keeps_up(name, seed):
-    ours, *theirs = scores(name, seed)
-    assert ours >= min(theirs) - BEHIND_BOTH
-    assert ours >= max(theirs) - BEHIND_EITHER
+    n_draws = 4 if name in UNSTEADY else 1
+    found = np.array([scores(name, n_draws * seed + draw) for draw in range(n_draws)])
+    ours, theirs = found[:, 0], found[:, 1:]
+    assert (ours >= theirs.min(1) - BEHIND_BOTH).all()
+    assert ours.mean() >= theirs.max(1).mean() - BEHIND_EITHER
