@@ -47,7 +47,7 @@ def against_shap(X, y):
     with mock.patch.object(Importances, "add", autospec=True, side_effect=Importances.add) as add:
         (fit,) = race(partial(net.fit, X, y))
     _, model, examples = add.call_args.args
-    (importances,) = race(lambda: Importances().add(model.copy(), examples, now=True))
+    (importances,) = race(lambda: Importances().renew(model.copy(), examples))
     return {
         "ms": ours * 1e3,
         "times SHAP's speed": seconds / ours,

@@ -72,8 +72,9 @@ class FittedAttributes:
         if importances is None:
             raise AttributeError(
                 "feature_importances_ are measured in training, so this model needs a refit. It "
-                "was saved in format 1, or got its weights from from_mlp or set_weights, or has a "
-                "layer whose backward step fails where io.training is False."
+                "was saved in format 1, or is one net of an ensemble, or got its weights from "
+                "from_mlp or set_weights, or has a layer whose backward step fails where "
+                "io.training is False."
             )
         sizes = importances.astype(np.float64) if importances.any() else np.ones(len(importances))
         return np.asarray(sizes / sizes.sum())
@@ -87,7 +88,11 @@ class FittedAttributes:
 
     @property
     def auto_params_(self) -> dict[str, Any]:
-        """The values that ``"auto"`` stood for in the last training, as `set_params` takes them."""
+        """The values that ``"auto"`` stood for in the last training, by parameter.
+
+        Left automatic, ``column_shrinkage`` also grows on noisy labels, and ``batch_size`` lets
+        copied rows and a short last batch be merged. Values that you give are kept to the letter.
+        """
         return dict(self._only_member("auto_params_").chosen)
 
     @property

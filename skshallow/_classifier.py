@@ -154,6 +154,8 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
     }
     #: Custom registry entries, which travel with the estimator to processes that lack them.
     _carried: Mapping[str, Any] = MappingProxyType({})
+    #: As a splitter by groups does, so that one search can give them to both.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _predictor: Predictor
     #: The stream that partial_fit goes on with, and the parameters that it was made for.
     _stream: tuple[Stream, dict[str, Any]] | None = None

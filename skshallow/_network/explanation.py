@@ -20,6 +20,7 @@ from .slopes import Path, is_dense_stack
 _POINTS, _FEW_POINTS = 32, 3
 #: Fewer rows tell too little of the spreads, and more columns would swell a saved model.
 _SPREAD_ROWS, _SPREAD_COLUMNS = 32, 128
+_SLOPE_ROWS = 24
 
 
 class _Inputs:
@@ -28,16 +29,22 @@ class _Inputs:
     Of wide sparse rows, only the inputs that they touch are kept, in ``x`` and in ``networks``.
     """
 
-    def __init__(self, model: Model, networks: list[Network], x: Matrix) -> None:
+    def __init__(
+        self, model: Model, networks: list[Network], x: Matrix, among: Matrix = None
+    ) -> None:
+        """Inputs that the rows ``among`` touch are kept too."""
         self._mixing, inputs = model.encoding.mixing, np.arange(x.shape[1])
         if sparse.issparse(x):
             if networks[0].takes_sparse(x):
                 inputs = np.zeros(1, np.intp) if self._mixing is None else self._mixing[0]
-                inputs = np.union1d(x.indices.astype(np.intp), inputs.astype(np.intp))
+                inputs = np.union1d(
+                    (x if among is None else among).indices.astype(np.intp), inputs.astype(np.intp)
+                )
                 networks = [network.restricted_to(inputs, x.dtype) for network in networks]
                 parts = x.data, inputs.searchsorted(x.indices), x.indptr
                 x = sparse.csr_array(parts, (x.shape[0], len(inputs)))
             x = x.toarray()
+        self.places = inputs
         self.networks, self.x = networks, np.concatenate([np.zeros_like(x[:1]), x])
         #: The inputs before their decorrelation, or correlated columns would share their credit.
         self.unmixed = x.copy()
@@ -78,11 +85,16 @@ class _Reasons:
         ]
         self.logits = [p.logits * s for p, s in zip(self._paths, self._sharpness, strict=True)]
 
-    def shares(self, d_logits: list[Array]) -> Array:
-        """Return rows x columns, given the gradient by each member's tempered logits."""
+    def shares(self, d_logits: list[Array], sizes: Array | None = None) -> Array:
+        """Return rows x columns, given the gradient by each member's tempered logits.
+
+        ``sizes`` stand in for the inputs of every row.
+        """
         parts = zip(self._paths, d_logits, self._sharpness, strict=True)
         slopes, rests = zip(*(path.slopes(d * s) for path, d, s in parts), strict=True)
-        shares = self._inputs.by_column(reduce(np.add, slopes)[1:], self._inputs.unmixed)
+        shares = self._inputs.by_column(
+            reduce(np.add, slopes)[1:], self._inputs.unmixed if sizes is None else sizes
+        )
         return np.asarray(shares + sum(rests))
 
 
@@ -162,24 +174,29 @@ def add_importances(model: Model, rows: Matrix, weight: float) -> None:
     The rows also become the background of explanations.
     """
     networks, n_outputs = [member.network for member in model.members], model.labels.n_outputs
-    found, done = [], 0
+    found, done, among, sizes = [], 0, None, None
+    if sparse.issparse(rows):  # the sizes of the inputs from all rows, and the slopes from a few
+        among, rows = rows, rows[:: -(-rows.shape[0] // _SLOPE_ROWS)]
     for x in _pieces(model, [rows]):
         # The rows take turns at the outputs, so that one backward pass samples them all.
         turns = (np.arange(-1, x.shape[0]) + done) % n_outputs
         d_logits = (np.arange(n_outputs) == turns[:, None]).astype(x.dtype)
         if model.labels.softmax:
             d_logits -= 1 / n_outputs  # a shift of all logits changes nothing
-        inputs = _Inputs(model, networks, x)
+        inputs = _Inputs(model, networks, x, among)
+        if among is not None:
+            places = inputs.places.searchsorted(among.indices)
+            sizes = np.bincount(places, np.abs(among.data), len(inputs.places)) / among.shape[0]
         if not done and _keeps_spreads(model, x):
             for member in model.members:
                 if is_dense_stack(member.network) and len(member.network.penalised) > 1:
                     member.spreads = inputs.spreads(member.network)
         shares = _Reasons(model, inputs, _FEW_POINTS).shares(
-            [d_logits * vote for vote in model.votes]
+            [d_logits * vote for vote in model.votes], sizes
         )
         found.append((inputs.columns, np.abs(shares).sum(0)))
         done += x.shape[0]
     if model.importances is None:
         model.importances = np.zeros(model.encoding.n_columns, np.float32)
-    for columns, sizes in found:
-        model.importances[columns] += np.where(np.isfinite(sizes), sizes * (weight / done), 0)
+    for columns, sums in found:
+        model.importances[columns] += np.where(np.isfinite(sums), sums * (weight / done), 0)

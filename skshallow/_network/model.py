@@ -122,4 +122,5 @@ class Model:
 
     def of_one(self, member: Member) -> Self:
         architecture = self.architecture | {"n_estimators": 1}
-        return replace(self, members=[member], architecture=architecture)
+        importances = self.importances if len(self.members) == 1 else None
+        return replace(self, members=[member], architecture=architecture, importances=importances)

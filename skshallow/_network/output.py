@@ -29,6 +29,3 @@ class Output:
 
     def losses(self, logits: Array, targets: Array) -> Array:
         return self.loss.value(logits, targets, self.labels.softmax)
-
-    def gradient(self, logits: Array, targets: Array, out: Array) -> None:
-        self.loss.gradient(logits, targets, self.labels.softmax, out)

@@ -85,28 +85,29 @@ class Tally:
         so_far = self.sample_totals + sample_totals
         factors = class_factors(class_weight, labels, so_far)
         weights = _product(sample_weights, None if factors is None else factors[codes])
-        if weights is None and repeats is None:
+        shift, is_plain = self.class_shift, weights is None and repeats is None
+        if is_plain and (shift is None or not np.count_nonzero(shift)):
             rows, totals = len(codes), self.totals + sample_totals
-            return type(self)(
-                self.rows + rows, self.weight + rows, totals, so_far, self.class_shift
-            ), None
-        counts = _product(None if weights is None else weights > 0, repeats)
-        assert counts is not None
-        rows, shift = int(counts.sum()), None
-        if self.class_shift is None:
-            each = _product(weights, repeats)
-            assert each is not None
-            totals, weight = self.totals + labels.totals(codes, each), float(each.sum())
-        else:
-            totals, weight = self.totals + labels.totals(codes, counts), rows
-            wanted = so_far if factors is None else so_far * factors
-            known = (totals > 0) & (wanted > 0)
-            usual = wanted.sum() / totals.sum() if known.any() else 1.0
-            means = np.where(known, wanted / np.maximum(totals, 1), usual)
-            shift = np.log(means / usual)
-            shift = shift if labels.softmax else np.diff(shift)
-            weights = None if weights is None else weights / means[codes]
-        return type(self)(self.rows + rows, self.weight + weight, totals, so_far, shift), weights
+            return type(self)(self.rows + rows, self.weight + rows, totals, so_far, shift), None
+        weights = np.ones(len(codes)) if weights is None else weights
+        counts = weights > 0 if repeats is None else (weights > 0) * repeats
+        each = counts * weights if shift is None else counts
+        rows, weight = self.rows + int(counts.sum()), self.weight + float(each.sum())
+        tally = type(self)(rows, weight, self.totals + labels.totals(codes, each), so_far)
+        if shift is None:
+            return tally, weights
+        means, tally.class_shift = tally.class_weights(labels, class_weight)
+        return tally, weights / means[codes]
+
+    def class_weights(self, labels: Labels, class_weight: Any) -> tuple[Array, Array]:
+        """Return the mean weight of each class's rows, and the shift of the logits for that."""
+        factors = class_factors(class_weight, labels, self.sample_totals)
+        wanted = self.sample_totals if factors is None else self.sample_totals * factors
+        known = (self.totals > 0) & (wanted > 0)
+        usual = wanted.sum() / self.totals.sum() if known.any() else 1.0
+        means = np.where(known, wanted / np.maximum(self.totals, 1), usual)
+        shift = np.log(means / usual)
+        return means, shift if labels.softmax else np.diff(shift)
 
     @property
     def mean_weight(self) -> float:

@@ -16,7 +16,7 @@ from .._columns.labels import Labels
 from .._network.model import Member, Model
 from .._network.network import Network, Node, Slot
 from ..activations import Logistic
-from ..layers import Dense, Dropout, GaussianNoise, Layer, Parameter
+from ..layers import Activation, Dense, Dropout, GaussianNoise, Layer, Parameter, Sequential
 from . import monotonic, sizing
 from .settings import Settings
 
@@ -63,8 +63,22 @@ def _is_sigmoid(layer: Layer, units: int) -> bool:
     return layer.activation in ("sigmoid", "logistic") or type(layer.activation) is Logistic
 
 
+def _with_plain_end(layers: list[Layer]) -> list[Layer]:
+    """Return the layers with an output layer, if they end in one, spelt as a single Dense."""
+    match layers:
+        case [*rest, Sequential() as last] if type(last) is Sequential:
+            last.validate()
+            spelt = [*rest, *_with_plain_end(last.children())]
+        case [*rest, Dense(activation=None) as dense, Activation() as g]:
+            spelt = [*rest, replace(dense, activation=g.activation)]
+        case _:
+            return layers
+    return spelt if looks_like_output(spelt[-1]) else layers
+
+
 def with_output_layer(layers: Sequence[Layer], labels: Labels) -> list[Layer]:
     """Add the layer that gives the logits, unless the last one is meant to be that."""
+    layers = _with_plain_end(list(layers))
     last, count = layers[-1] if layers else None, len(labels.classes)
     if not isinstance(last, Dense):
         return [*layers, Dense(labels.n_outputs)]

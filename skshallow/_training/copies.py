@@ -17,12 +17,12 @@ from .data import Data
 
 #: Equal rows are no surprise where the columns' values combine in few ways for so many rows.
 _FEW_COMBINATIONS, _SAMPLE_ROWS = 20, 1000
-#: Rows that typically come more often than this are no copies; sooner where their labels differ.
-_MOST_COPIES, _MOST_COPIES_IN_DISPUTE, _DISPUTED_SHARE = 12, 3, 0.05
+#: Copies agree in their labels but for slips. Independent rows disagree, at this share of chance.
+_DISAGREEMENT = 0.25
 #: Rows recur naturally if this share comes once, yet that share of all comes so often.
 _MOSTLY_ONCE, _OFTEN_SHARE, _OFTEN = 0.8, 0.03, 8
-#: So few distinct rows are cases, however evenly they repeat.
-_FEW_CASES = 100
+#: So few distinct rows, of so many rows each, are cases even if their labels agree.
+_FEW_CASES, _CASE_ROWS = 100, 12
 #: So few different fractions are more likely weights of classes than scaled counts.
 _FEW_WEIGHTS = 5
 #: Counts are spread over at most so many rows, or so many times their own number.
@@ -65,34 +65,33 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
     rows = np.arange(len(keys)) if weights is None else np.flatnonzero(weights)
     codes = codes[rows]
     classes = np.zeros(len(rows), np.intp) if codes.ndim == 2 else codes
-    pairs = keys[rows] + _label_hashes(codes)
-    _, first, pair, counts = np.unique(pairs, True, True, True)
+    labels = _label_hashes(codes)
+    _, first, pair, counts = np.unique(keys[rows] + labels, True, True, True)
     totals = np.bincount(pair, None if weights is None else weights[rows]).astype(np.float64)
     case = np.unique(keys[rows[first]], return_inverse=True)[1]
-    in_dispute = np.bincount(case) > 1
     # Distinct rows with whole weights are what groupby().size() gives.
     whole = _as_counts(totals) if weights is not None and len(first) == len(rows) else None
     counted, counts = whole is not None, counts if whole is None else whole
-    common = np.gcd.reduce(counts) if len(first) >= _FEW_CASES and not counted else 1
-    sizes = np.bincount(case, counts // common)
-    disputed = in_dispute.sum() > _DISPUTED_SHARE * (sizes > 1).sum()
-
-    # Whole weights alone are no evidence of independent rows: a survey has them too.
-    is_telling = disputed or not counted
-    typical = _least_typical_size(sizes[case], counts, classes[first]) if is_telling else 1
-    independent = typical > (_MOST_COPIES_IN_DISPUTE if disputed else _MOST_COPIES)
-    independent = independent or (not counted and _recur_naturally(counts, classes[first]))
+    sizes = np.bincount(case, counts)
+    disagree = _disagree(counts, sizes, labels[first])
+    if disagree:  # but where all cases have equally many rows, the next ones will be new cases
+        independent = len(sizes) < _FEW_CASES or sizes.min() < sizes.max()
+    else:  # whole weights alone are no evidence: a survey has them too
+        are_cases = len(sizes) < _FEW_CASES and np.median(sizes) > _CASE_ROWS
+        independent = not counted and (are_cases or _recur_naturally(counts, classes[first]))
     if not independent and counts.max() > 1:
         sample = table.take(rows[np.sort(first)[:: -(-len(first) // _SAMPLE_ROWS)]])
-        most = (_FEW_COMBINATIONS if disputed or counted else 2) * len(first)
+        most = (_FEW_COMBINATIONS if disagree or counted else 2) * len(first)
         independent = log_combinations(sample) < math.log(most)
+    common = np.gcd.reduce(counts)
+
     if not independent:
         means = np.bincount(classes[first], totals) / np.maximum(np.bincount(classes[first]), 1)
         counts = np.ceil(totals / (_HEAVY * means[classes[first]]))
     elif counted:
         most = max(_MOST_SPREAD_ROWS, _MOST_SPREAD * len(first))
         counts = np.ceil(counts * min(1, most / counts.sum()))
-    elif disputed and common > 1:
+    elif disagree and common > 1 and len(first) >= _FEW_CASES:  # independent, and then copied
         counts = counts // common
     else:
         return Observations(weights, keys, independent=True)
@@ -118,8 +117,13 @@ def _recur_naturally(counts: Array, classes: Array) -> bool:
 
     Copying spreads far more evenly. Such rows will come again, so they are worth learning by heart.
     """
+    is_graded = np.sum(counts == 2) >= np.sum(counts >= _OFTEN)
     mostly_once = np.bincount(classes, counts == 1) >= _MOSTLY_ONCE * np.bincount(classes)
-    return bool(mostly_once.all() and counts[counts >= _OFTEN].sum() > _OFTEN_SHARE * counts.sum())
+    return bool(
+        is_graded
+        and mostly_once.all()
+        and counts[counts >= _OFTEN].sum() > _OFTEN_SHARE * counts.sum()
+    )
 
 
 def _label_hashes(codes: Array) -> Array:
@@ -128,11 +132,8 @@ def _label_hashes(codes: Array) -> Array:
     return scrambled(columns.astype(np.uint64) @ scrambled(scrambled(places)))
 
 
-def _least_typical_size(sizes: Array, counts: Array, classes: Array) -> float:
-    """Return how many equals a row typically has, in the class where they are fewest.
-
-    Oversampling leaves at least one class as it was. Very small classes say nothing.
-    """
-    rows = np.bincount(classes, counts)
-    logs = np.bincount(classes, counts * np.log(sizes)) / np.maximum(rows, 1)
-    return math.exp(logs[rows >= rows.max() / 10].min())
+def _disagree(counts: Array, sizes: Array, labels: Array) -> bool:
+    """``counts`` and ``labels`` are by distinct row and label, and ``sizes`` by distinct row."""
+    pairs, agreeing = sizes @ (sizes - 1), counts @ (counts - 1.0)
+    shares = np.bincount(np.unique(labels, return_inverse=True)[1], counts) / counts.sum()
+    return bool(pairs - agreeing > _DISAGREEMENT * pairs * (1 - shares @ shares))

@@ -11,7 +11,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._base.arrays import Array
 from .._base.threads import one_thread
-from .._network.model import Model
+from .._network.model import Member, Model
 from . import recipe
 from .architecture import refuse_changes
 from .data import Data, Examples
@@ -41,13 +41,14 @@ def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model
     validated: recipe.Validated = "X_val" if given else "hold-out" if validation else None
 
     assert prepared.effort is not None
+    known = earlier.tally.rows if earlier else 0
     jobs, n_nets = [], len(model.members)
     workers = min(n_nets, effective_n_jobs(settings.n_jobs)) if n_nets > 1 else 1
     for index, member in enumerate(model.members):
-        member.shift_classes(None)
+        _lift_class_shift(settings, member, model, earlier)
         if not settings.calibration and settings.max_iter != 0:
             member.temperature = 1.0
-        plan = recipe.plan_fit(settings, model, index, prepared.effort, validated)
+        plan = recipe.plan_fit(settings, model, index, prepared.effort, validated, known)
         member.temperature = plan.temperature or member.temperature
         member.chosen = member.chosen | plan.chosen(settings)
         if settings.validation_fraction is None and prepared.held:
@@ -67,9 +68,25 @@ def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model
             _share_votes(outcomes, validation)
         if jobs[0].plan.far_off and not (settings.warm_start or outcomes[0].interrupted):
             _warn_if_untrained(model, jobs[0].plan.far_off)
-    model.importances = None
-    Importances().add(model, training, now=True)
+    Importances().renew(model, training)
     return model
+
+
+def _lift_class_shift(
+    settings: Settings, member: Member, model: Model, earlier: Model | None
+) -> None:
+    """Take the classes' weights off the logits, so that they can be put back after training.
+
+    A warm start goes on from the same predictions, however its rows are weighted. Only a change
+    of ``class_weight`` moves them at once.
+    """
+    if earlier is None:
+        return
+    if earlier.tally.class_shift is not None:
+        member.shift_classes(earlier.tally.class_weights(model.labels, settings.class_weight)[1])
+    shift = model.tally.class_shift
+    member.class_shift = None if shift is None else shift * member.temperature
+    member.shift_classes(None)
 
 
 def _train_all(jobs: list[Job], settings: Settings) -> list[Outcome]:

@@ -1,6 +1,7 @@
 """Choosing validation rows: by class, by whole units, and never rows that were trained on."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 
@@ -17,8 +18,10 @@ HELD_ROWS, MOST_HELD_ROWS, FEWEST_ROWS = 60, 20_000, 40
 HELD_SHARE, ENSEMBLE_HELD_SHARE, MOST_HELD_SHARE = 0.1, 0.2, 0.25
 #: The labels of a group may all follow from one draw, and then say no more than one row.
 HELD_GROUPS, MOST_HELD_GROUPS = 120, 1 / 3
-#: Under a warm start, fewer rows that are known to be new would mislead more than they tell.
-_FEWEST_NEW_ROWS = 4
+#: A warm start needs half of its hold-out to be known as new, within these numbers of rows.
+_NEW_ROWS = 20, 100
+#: In a table so many times as large as the last one, rows that were trained on hardly count.
+_DWARFING = 10
 
 
 def _fraction(settings: Settings, n_rows: int, n_units: int) -> float:
@@ -52,6 +55,7 @@ def divide(
     fraction = _fraction(settings, len(rows), n_keys) if holds_out else 0.0
     units = keys if n_keys < len(keys) else None
     footprint: Footprint | None
+    known = earlier.tally.rows if earlier and earlier.members[0].epochs else 0
     if earlier is None or not earlier.members[0].epochs:
         footprint = Footprint.blank(n_keys, seen.by_group)
     else:
@@ -63,25 +67,30 @@ def divide(
         allowed = np.ones(len(rows), bool)
         if seen.repeats is not None and not (seen.independent or seen.by_group):
             allowed = seen.repeats[rows] == 1  # a heavy row would decide alone
+        choose = partial(_choose, classes, fraction, seed)
         if footprint and settings.warm_start:
             # Whole cells are held out, so that they stay clean for the next fit.
-            held = _choose(
-                classes, fraction, seed, footprint.cells(keys), allowed & footprint.is_clean(keys)
-            )
-            held &= held.sum() >= _FEWEST_NEW_ROWS or earlier is None
-        if earlier is None and not settings.warm_start:
-            held = _choose(classes, fraction, seed, units, allowed)
-        elif not held.any() and settings.demands_validation:
-            held = _choose(classes, fraction, seed, units, allowed)
-            if earlier is not None:
-                warnings.warn(
-                    "The model may have trained on any of these rows, so its hold-out flatters "
-                    "it. Pass new rows as X_val.",
-                    stacklevel=5,
-                )
+            held = choose(footprint.cells(keys), allowed & footprint.is_clean(keys))
+            held &= held.sum() >= clamp(fraction * len(rows) / 2, *_NEW_ROWS) or not known
+        if not held.any() and _takes_any_rows(settings, known, len(rows), bool(footprint)):
+            held = choose(units, allowed)
+            held = held if held.any() else choose(None, allowed)  # one group, or one a class
     if footprint:
         footprint = footprint.trodden_by(keys if settings.wins_holdout_back else keys[~held])
     return rows[~held], rows[held], footprint
+
+
+def _takes_any_rows(settings: Settings, known: int, n_rows: int, tracked: bool) -> bool:
+    """Whether to hold out rows that are not known to be new, of which ``known`` may be old."""
+    if not known or (known * _DWARFING <= n_rows and not tracked):
+        return True
+    if settings.demands_validation:
+        warnings.warn(
+            "The model may have trained on any of these rows, so its hold-out flatters it. Pass "
+            "new rows as X_val.",
+            stacklevel=6,
+        )
+    return settings.demands_validation
 
 
 def _choose(

@@ -3,13 +3,15 @@
 import numpy as np
 from scipy import sparse
 
-from .._base.arrays import Matrix, rows_within
+from .._base.arrays import Array, Matrix, rows_within
 from .._base.threads import threads_for
 from .._network.explanation import add_importances
 from .._network.model import Model
 from .data import Examples
 
 _ROWS, _FEWEST_ROWS, _MULTIPLICATIONS = 512, 128, 2**25
+#: A sparse column shows in few rows, so its size is taken from many.
+_SPARSE_ROWS = 2**16
 #: A stream measures when its batches have doubled in number, or after so many batches or rows.
 _WAITING_BATCHES, _WAITING_ROWS = 512, 2**12
 #: Of the batches in between, it samples one in so many.
@@ -23,21 +25,44 @@ class Importances:
         self._waiting: list[Matrix] = []
         self._n_rows = 0
 
-    def add(self, model: Model, examples: Examples, now: bool = False) -> None:
+    def renew(self, model: Model, examples: Examples) -> None:
+        """Measure after a fit, unless a warm start had too few rows to tell more than is known."""
+        if model.importances is None or len(examples.rows) >= _FEWEST_ROWS:
+            model.importances = None
+            self.add(model, examples)
+
+    def add(self, model: Model, examples: Examples) -> None:
         network, calls = model.members[0].network, model.members[0].epochs
         self._n_rows += len(examples.rows)
-        now = now or self._n_rows >= _WAITING_ROWS or model.importances is None
+        now = self._n_rows >= _WAITING_ROWS or model.importances is None
         now = now or calls % _WAITING_BATCHES == 0 or calls.bit_count() == 1
         if not now and calls % _SAMPLED:
             return
         most = min(_ROWS, max(_FEWEST_ROWS, rows_within(_MULTIPLICATIONS, network.n_weights)))
-        self._waiting += examples.encoded.chunks(examples.sample(most).rows)
+        if sparse.issparse(examples.encoded.matrix):
+            most = _SPARSE_ROWS
+        self._waiting += examples.encoded.chunks(_sample(examples, most))
         if now:
             x = _stacked(self._waiting)
             # Later rows count for more, since the net that saw them is nearer to today's.
             weight = model.tally.rows**2 - max(0, model.tally.rows - self._n_rows) ** 2
             self._waiting, self._n_rows = [], 0
             _measure(model, x[:: -(-x.shape[0] // most)], weight)
+
+
+def _sample(examples: Examples, most: int) -> Array:
+    """A quarter is drawn equally from the classes, or what marks a rare one would go unseen."""
+    rows = examples.rows
+    if len(rows) <= most or examples.codes.ndim == 2:
+        return examples.sample(most).rows
+    codes = examples.codes[rows]
+    counts = np.bincount(codes)
+    present, turns = np.flatnonzero(counts), np.arange(most // 4)
+    classes = present[turns % len(present)]
+    places = (counts.cumsum() - counts)[classes] + turns * counts[classes] // len(turns)
+    balanced = rows[np.argsort(codes, kind="stable")[places]]
+    mixed = np.concatenate([examples.sample(most - len(turns)).rows, balanced])
+    return np.random.default_rng(0).permutation(mixed)
 
 
 def _stacked(parts: list[Matrix]) -> Matrix:

@@ -1,7 +1,7 @@
 """The training of one net: the search for its best epoch, then the final epochs on all rows."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import geometric_mean
 
 import numpy as np
@@ -60,7 +60,7 @@ def train(job: Job) -> Outcome:
         if isinstance(settings.solver, LBFGS):
             _minimise(job, run, output, settings.solver)
         else:
-            run.descent = Descent(job.model, member, plan, settings.schedule)
+            run.descent = Descent(job.model, member, _plan_at_start(job, run), settings.schedule)
             run.descent.follow_schedule(0.0, len(job.training.rows), plan.epochs)
             _descend(job, run, output, job.training, plan.epochs - plan.final_epochs)
         run.end_search()
@@ -96,6 +96,16 @@ def _begin(job: Job, member: Member, output: Output) -> LiveRun:
     yardstick = zlib.crc32(measured.codes[measured.rows].tobytes()) + 1
     run.begin(settings.callbacks + ([ProgressBar()] if settings.verbose else []), yardstick)
     return run
+
+
+def _plan_at_start(job: Job, run: LiveRun) -> recipe.Plan:
+    plan = job.plan
+    if not (run.validation and plan.steps and plan.caution < 1):
+        return plan
+    guessing = job.model.tally.guessing_loss(job.model.labels)
+    if not recipe.is_surprised(-run.validation.log_likelihoods(), run.history, guessing):
+        return plan
+    return replace(plan, steps=replace(plan.steps, rate=plan.steps.rate / plan.caution))
 
 
 def _descend(job: Job, run: LiveRun, output: Output, examples: Examples, epochs: int) -> None:

@@ -8,6 +8,7 @@ import math
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from .._base.arrays import Array
 from .._base.checks import is_auto
 from .._base.sparse_batch import WIDE
 from .._columns.encoding import AsGiven, Encoding
@@ -26,10 +27,12 @@ RATE_POWER, MOST_RATE_SIZE = 0.2, 4
 #: The rate falls beyond so many inputs. A sigmoid's slope is at most 1/4, so it needs a higher one.
 FULL_RATE_INPUTS, SIGMOID_RATE = 200, 2.5
 STREAM_FULL_RATE_BATCH, STREAM_BATCH_POWER, AVERAGED_RATE = 128, 0.4, 2
-#: A warm start takes a share of the rate, which is smaller the more the net has already trained.
-WARM_RATE, LEAST_WARM_RATE = 0.2, 0.025
-#: The share of the epochs for a warm start that has no rows to validate on.
-BLIND_SHARE = 0.1
+#: A warm start takes a share of the rate: this power of its share in all of the net's training.
+WARM_POWER, LEAST_WARM_RATE = 7, 0.025
+#: Unless its validation loss is that of guessing, or so many times the last, by so many errors.
+SURPRISE, SURPRISE_ERRORS = 2, 3
+#: The least share of the epochs for a warm start that has no rows to validate on.
+BLIND_SHARE = 0.05
 #: A lower rate or a larger batch needs more epochs to get as far, up to a point.
 CATCH_UP_POWER, MOST_CATCH_UP = 0.6, 30
 LBFGS_EPOCHS = 200
@@ -88,6 +91,8 @@ class Plan:
     temperature: float | None = None
     #: The parameters that are far from the recipe's values, if any.
     far_off: str = ""
+    #: The share of its full rate that a warm start takes.
+    caution: float = 1.0
 
     def chosen(self, settings: Settings) -> dict[str, Any]:
         """Return the values that stand in for "auto", by the names of their parameters."""
@@ -151,6 +156,14 @@ def overfits_noise(history: dict[str, list[float]], epochs: int, guessing_loss: 
     return best > max(history["loss"][-1], NOISY_LOSS * guessing_loss)
 
 
+def is_surprised(losses: Array, history: dict[str, list[float]], guessing_loss: float) -> bool:
+    """Whether a warm start needs its full rate, given the loss of each validation row."""
+    last = [value for value in history["val_loss"] if not math.isnan(value)][-1:]
+    usual = max([*last, *history["loss"][-1:]], default=math.inf)
+    least = losses.mean() - SURPRISE_ERRORS * losses.std() / math.sqrt(len(losses))
+    return bool(least > min(SURPRISE * usual, guessing_loss))
+
+
 def _bits(model: Model) -> float:
     return model.tally.guessing_loss(model.labels) / math.log(2)
 
@@ -177,9 +190,9 @@ def plan_stream(settings: Settings, model: Model, network: Network, n_rows: int)
 
 
 def plan_fit(
-    settings: Settings, model: Model, index: int, effort: Effort, validated: Validated
+    settings: Settings, model: Model, index: int, effort: Effort, validated: Validated, known: int
 ) -> Plan:
-    """Plan the fit of one member, on the rows of the model's tally."""
+    """Plan one member's fit on the rows of the model's tally. So many may be ``known`` to it."""
     member, variant, optimizer = model.members[index], variant_of(index), settings.optimizer
     n_rows, prior = model.tally.rows, model.tally.prior(model.labels)
     rarest, alpha = (
@@ -189,9 +202,13 @@ def plan_fit(
     # Smoothing distorts probabilities, unless a temperature undoes it.
     tempered = settings.calibration and (validated or member.temperature != 1)
     loss = _filled(settings.loss, label_smoothing=SMOOTHING if tempered else 0.0)
+    blind = 1.0
+    if member.epochs and settings.wants_validation and not validated:
+        # Nothing will tell when to stop, so train for no longer than the new rows call for.
+        blind = max(BLIND_SHARE, (1 - known / n_rows) / 2)
     far_off = "alpha" if alpha >= 10 else ""
     if optimizer is None:
-        epochs = given_or(settings.max_iter, LBFGS_EPOCHS)
+        epochs = _epochs(settings, math.ceil(LBFGS_EPOCHS * blind**2), blind, n_rows)
         stopper = _stopper(settings, validated, LBFGS_EPOCHS, False)
         far_off = "max_iter" if epochs < LBFGS_EPOCHS / 40 else far_off
         return Plan(
@@ -203,16 +220,17 @@ def plan_fit(
     usual_rate = _usual_rate(optimizer, member.network, model.encoding)
     usual_rate *= min(size, MOST_RATE_SIZE) ** RATE_POWER
     usual_epochs = effort.epochs * variant.epochs
+    caution = 1.0
     if member.epochs and settings.wants_validation:
         new_share = usual_epochs * n_rows / (usual_epochs * n_rows + member.rows)
-        usual_rate *= max(LEAST_WARM_RATE, WARM_RATE * new_share**2)
-        usual_epochs *= 1 if validated else BLIND_SHARE
+        caution = max(LEAST_WARM_RATE, new_share**WARM_POWER)
+    usual_rate, usual_epochs = usual_rate * caution, usual_epochs * blind
     rate = given_or(
         settings.learning_rate_init, usual_rate * min(1, batch_size / usual_batch) ** 0.5
     )
     lag = usual_rate / rate * batch_size / usual_batch
     auto_epochs = max(1, round(usual_epochs * clamp(lag, 1, MOST_CATCH_UP) ** CATCH_UP_POWER))
-    epochs = given_or(settings.max_iter, auto_epochs)
+    epochs = _epochs(settings, auto_epochs, blind, n_rows)
     if epochs / lag < usual_epochs / 20 or rate > 10 * usual_rate:
         far_off = "learning_rate_init or max_iter"
 
@@ -248,7 +266,16 @@ def plan_fit(
         temperature=TINY_TEMPERATURE if is_tiny and settings.calibration and epochs else None,
         keeps_base_rate=bool(unbiased and rarest * max(2, len(prior)) < RARE),
         far_off=far_off,
+        caution=caution if settings.learning_rate_init is None else 1.0,
     )
+
+
+def _epochs(settings: Settings, automatic: int, blind: float, n_rows: int) -> int:
+    """A ``max_iter`` that counts on early stopping is only a bound where that has no rows."""
+    counts_on_stop = settings.early_stopping is None and settings.validation_fraction is None
+    epochs = given_or(settings.max_iter, automatic)
+    is_cut = blind < 1 and counts_on_stop and n_rows >= FEWEST_ROWS
+    return min(epochs, automatic) if is_cut else epochs
 
 
 def _stopper(

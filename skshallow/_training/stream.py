@@ -80,7 +80,9 @@ class Stream:
             assert descent is not None
             member.shift_classes(None)
             member.revision += 1
-            average = _leave_average(member, model, was) if descent.steps.averages else None
+            if was is not None:
+                _follow_frequencies(member, model, was, descent.steps.averages)
+            average = _leave_average(member, was) if descent.steps.averages else None
             loss = descent.epoch(examples, output, self.settings.shuffle, tally.mean_weight)
             if average is not None:
                 _return_to_average(member, average, n_rows)
@@ -146,22 +148,31 @@ def _absorb_temperature(member: Member) -> None:
         member.temperature = 1.0
 
 
-def _leave_average(member: Member, model: Model, was: Model | None) -> Array:
+def _follow_frequencies(member: Member, model: Model, was: Model, averages: bool) -> None:
+    """Move the output bias with the running class frequencies, where steps would take too long.
+
+    A stream started from those of its first batch, which says little. And the shift for the
+    classes' weights follows them at once.
+    """
+    assert member.state is not None
+    shift = model.tally.class_shift
+    is_all_stream = averages and member.rows == was.tally.rows and not member.yardstick
+    if is_all_stream or (shift is not None and np.count_nonzero(shift) and was.tally.rows):
+        change = model.tally.prior_logits(model.labels) - was.tally.prior_logits(model.labels)
+        member.network.output_bias[...] += change
+        if member.state.latest is not None:
+            member.state.latest[member.network.nodes[-1].weights[1].span] += change
+
+
+def _leave_average(member: Member, was: Model | None) -> Array:
     """Put the latest weights into the network, and return the average that was there."""
     assert member.state is not None
-    network, state = member.network, member.state
-    shift: Array | float = 0.0
-    if was and member.rows == was.tally.rows and not member.yardstick:
-        # A stream started from the class frequencies of its first batch, which says little, and
-        # steps would take long to mend that. So its output bias follows the running frequencies.
-        shift = model.tally.prior_logits(model.labels) - was.tally.prior_logits(model.labels)
-    elif state.latest is None:  # the weights so far stand for the rows that they learned from
-        state.averaged_rows = min(member.rows, (was and was.tally.rows) or member.rows)
-    network.output_bias[...] += shift
-    average = network.values.copy()
+    values, state = member.network.values, member.state
+    average = values.copy()
     if state.latest is not None:
-        network.values[...] = state.latest
-        network.output_bias[...] += shift
+        values[...] = state.latest
+    elif was is not None:  # the weights so far stand for the rows that they learned from
+        state.averaged_rows = min(member.rows, was.tally.rows or member.rows)
     return average
 
 

@@ -116,6 +116,23 @@ def test_sparse_input(width, streamed):
     )
 
 
+def test_every_telling_word_counts():
+    rng = np.random.RandomState(0)
+    y = np.arange(4000) % 2
+    words = np.c_[rng.randint(400, 5000, (4000, 5)), 2 * rng.randint(200, size=4000) + y]
+    X = sparse.csr_matrix((np.ones(24_000), words.ravel(), np.arange(4001) * 6), (4000, 5000))
+    importances = net(hidden_layer_sizes=8, max_iter=6).fit(X, y).feature_importances_
+    assert np.mean(np.argsort(-importances)[:400] < 400) > 0.8
+
+
+def test_the_mark_of_a_rare_class_counts():
+    X, y = np.random.RandomState(0).normal(size=(20_000, 6)), np.arange(20_000) % 500 == 7
+    X[:, 2] = y
+    model = net(max_iter=6).fit(X, y)
+    assert model.feature_importances_.argmax() == 2
+    assert model.set_params(warm_start=True).fit(X[:1], y[:1]).feature_importances_.argmax() == 2
+
+
 def test_a_streams_importances_follow_a_change():
     X, model = np.random.RandomState(0).normal(size=(300, 20, 3)), net()
     for index, batch in enumerate(X):

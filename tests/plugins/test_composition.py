@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 
 from skshallow.layers import (
+    Activation,
     BatchNormalization,
     Dense,
     Dropout,
@@ -112,6 +113,8 @@ def test_a_users_linear_layer_is_treated_as_dense(wine, params):
         ("binary", Dense(2, "softmax")),
         ("multiclass", Dense(3, "softmax")),
         ("multilabel", Dense(3, "sigmoid")),
+        ("binary", Sequential([Dense(1), Activation("sigmoid")])),
+        ("multiclass", Sequential([Dense(3, "softmax")])),
     ],
 )
 def test_keras_output_layer_is_the_output_layer(wine, output, last):

@@ -54,6 +54,32 @@ def test_it_never_validates_on_rows_that_it_trained_on(from_the_start, groups):
         model.set_params(warm_start=True)
 
 
+@pytest.mark.parametrize("how", ["fit", "partial_fit"])
+@pytest.mark.parametrize("weighted_first", [False, True])
+def test_the_base_rate_survives_a_change_of_sampling(how, weighted_first):
+    X, y = noisy_rows(9000, offset=-3)
+    thinned = np.where(y == 1, 1, 10.0 * (np.arange(9000) % 10 == 0))
+    first, second = (thinned, np.ones(9000))[:: 1 if weighted_first else -1]
+    model = net().fit(X[:6000], y[:6000], first[:6000]).set_params(warm_start=True)
+    getattr(model, how)(
+        X[6000:], y[6000:], sample_weight=second[6000:] if not weighted_first else None
+    )
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.15)
+
+
+def test_a_new_class_weight_acts_at_once():
+    X, y = noisy_rows(3000, offset=-3)
+    model = net().fit(X[:2500], y[:2500]).set_params(warm_start=True, class_weight="balanced")
+    p = model.fit(X[2500:], y[2500:]).predict_proba(X)[:, 1]
+    assert (p[y == 1].mean() + p[y == 0].mean()) / 2 == pytest.approx(0.5, abs=0.05)
+
+
+def test_a_table_that_dwarfs_a_short_stream_is_learned_in_full(digits):
+    X, y = digits
+    model = net().partial_fit(X[:50], y[:50], range(10)).set_params(warm_start=True)
+    assert loss(model.fit(X[50:1200], y[50:1200]), X[1200:], y[1200:]) < 0.25
+
+
 def test_a_warm_start_follows_a_change():
     X, y = noisy_rows(4000)
     model = (
@@ -65,9 +91,10 @@ def test_a_warm_start_follows_a_change():
     assert model.score(X[3000:], 1 - y[3000:]) > 0.68
 
 
-def test_the_same_rows_again_are_trained_on_gently_and_not_validated():
+@pytest.mark.parametrize("max_iter", ["auto", 200])
+def test_the_same_rows_again_are_trained_on_gently_and_not_validated(max_iter):
     X, y = noisy_rows(5000)
-    model = net().fit(X[:1000], y[:1000])
+    model = net(max_iter=max_iter).fit(X[:1000], y[:1000])
     before, epochs = loss(model, X[1000:], y[1000:]), model.n_iter_
     model.set_params(warm_start=True).fit(X[:1000], y[:1000])
     assert np.isnan(model.history_["val_loss"][epochs:]).all()

@@ -53,9 +53,25 @@ def test_a_few_products_with_many_rows_each_are_learned():
     assert net().fit(products[rows], labels[rows]).score(products, labels) == 1
 
 
+@pytest.mark.parametrize("kind", ["many", "slips", "a tenth", "raters"])
+def test_uneven_copies_stay_on_one_side(kind):
+    (X, y), rng = noisy_rows(400), np.random.RandomState(0)
+    copies = {"a tenth": np.where(np.arange(400) % 10, 1, 20), "raters": 5}
+    rows = np.repeat(np.arange(400), copies.get(kind, rng.randint(1, 25, 400)))
+    labels = y[rows] ^ (rng.rand(len(rows)) < {"slips": 0.02, "raters": 0.3}.get(kind, 0))
+    held = held_out(net(max_iter=8), X[rows], labels)[1]
+    assert len(np.unique(held[:, 0])) <= 130
+    assert len(held) <= 2 * len(np.unique(held[:, 0]))
+
+
+@pytest.mark.parametrize("groups", [np.zeros(400), np.full(400, np.nan), noisy_rows(400)[1]])
+def test_groups_that_leave_nothing_to_hold_out_give_way_to_rows(groups):
+    assert "val_loss" in net().fit(*noisy_rows(400), groups=groups).history_
+
+
 def test_bestsellers_among_single_rows_are_no_copies():
     X, y = noisy_rows(500)
-    rows = np.r_[:500, np.repeat(np.arange(4), 40)]
+    rows = np.r_[:500, np.repeat(np.arange(4), 40), 4:20, 4:9]
     held = held_out(net(max_iter=8), X[rows], y[rows])[1]
     assert np.isin(held[:, 0], X[:4, 0]).mean() > 0.1
 
@@ -90,8 +106,7 @@ def test_groups_are_routed_and_checked():
     X, y = noisy_rows(200)
     groups = np.arange(200) // 4
     with config_context(enable_metadata_routing=True):
-        routed = net().set_fit_request(groups=True)
-        search = GridSearchCV(routed, {}, cv=GroupKFold(2)).fit(X, y, groups=groups)
+        search = GridSearchCV(net(), {}, cv=GroupKFold(2)).fit(X, y, groups=groups)
     assert_same_weights(search.best_estimator_, net().fit(X, y, groups=groups))
     with pytest.raises(ValueError, match="groups is shaped"):
         net().fit(X, y, groups=groups[1:])
