@@ -43,7 +43,7 @@ class TableEncoder(Saved, TransformerMixin, BaseEstimator):  # type: ignore[misc
         in ``feature_types``.
     max_bins
         The most bins for a column; 0 for neither bins nor tails. "auto" is 9, or up to 25 from
-        50,000 rows on. There is at most one bin per 50 rows.
+        50,000 rows on, or down to 4 beside a rare class. There is at most one bin per 50 rows.
     max_levels
         The most one-hot levels of a column. All columns share 4,096.
     decorrelate

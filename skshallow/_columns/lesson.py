@@ -4,12 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from .._base.arrays import Array
 from .._base.checks import check_choice, check_count, check_number, is_auto
 from .labels import Labels
 from .numbers import MAX_TOTAL_BINS
 
 _BINS, _MOST_BINS, _MANY_ROWS = 9, 25, 50_000
+_FEWEST_BINS, _RARE_ROWS_PER_BIN = 4, 10
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,18 @@ class Options:
                 f"feature_types must be a dict from column to type; got {self.feature_types!r}."
             )
 
-    def bins(self, n_rows: int, n_numeric: int) -> int:
-        """Return the most bins for a column. Many rows can tell finer ones apart."""
+    def bins(self, n_rows: int, n_numeric: int, codes: Array | None = None) -> int:
+        """Return the most bins for a column. Many rows can tell finer ones apart.
+
+        Given the rows' classes, it takes many rows outside the commonest one.
+        """
         if not isinstance(self.max_bins, str):
             return self.max_bins
         share = MAX_TOTAL_BINS // max(1, n_numeric) if n_rows >= _MANY_ROWS else 0
-        return min(max(_BINS, share), _MOST_BINS)
+        most = _MOST_BINS
+        if codes is not None and codes.ndim == 1:
+            most = min(most, int(len(codes) - np.bincount(codes).max()) // _RARE_ROWS_PER_BIN)
+        return max(_FEWEST_BINS, min(max(_BINS, share), most))
 
 
 @dataclass

@@ -58,7 +58,9 @@ class TableEncoding(Encoding):
         if n_rows > size:
             chosen = np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
         sample = parsed[chosen if lesson.rows is None else lesson.rows[chosen]].dense_numbers()
-        max_bins = options.bins(n_rows, len(numeric))
+        codes = None if stream else lesson.codes
+        codes = codes if codes is None or lesson.rows is None else codes[lesson.rows]
+        max_bins = options.bins(n_rows, len(numeric), codes)
         signs = None if lesson.monotonic is None else lesson.monotonic[numeric]
         with np.errstate(over="ignore", invalid="ignore"):
             if stream:
