@@ -90,8 +90,8 @@ class FittedAttributes:
     def auto_params_(self) -> dict[str, Any]:
         """The values that ``"auto"`` stood for in the last training, by parameter.
 
-        Left automatic, ``column_shrinkage`` also grows on noisy labels, and ``batch_size`` lets
-        copied rows and a short last batch be merged. Values that you give are kept to the letter.
+        Left automatic, ``batch_size`` also lets copied rows and a short last batch be merged. A
+        size that you give is kept to the letter.
         """
         return dict(self._only_member("auto_params_").chosen)
 

@@ -17,6 +17,8 @@ from .data import Data
 
 #: Equal rows are no surprise where the columns' values combine in few ways for so many rows.
 _FEW_COMBINATIONS, _SAMPLE_ROWS = 20, 1000
+#: Repeats that number no more than this share of the rarest class cannot fool a hold-out.
+_HARMLESS = 0.02
 #: Copies agree in their labels but for slips. Independent rows disagree, at this share of chance.
 _DISAGREEMENT = 0.25
 #: Rows recur naturally if this share comes once, yet that share of all comes so often.
@@ -51,7 +53,7 @@ def observations(data: Data, codes: Array, may_regroup: bool) -> Observations:
     """Unless ``may_regroup``, each row keeps its place and its weight."""
     keys, groups = row_hashes(data.table), data.groups
     keys = keys if groups is None else keys + groups
-    if data.weights is None and np.diff(np.sort(keys)).all():
+    if data.weights is None and _are_nearly_distinct(keys, codes):
         found = Observations(None, keys)
     else:
         found = _regrouped(data.table, keys, codes, data.weights)
@@ -59,6 +61,14 @@ def observations(data: Data, codes: Array, may_regroup: bool) -> Observations:
     if groups is None:
         return found
     return replace(found, keys=groups, together=True, independent=False, by_group=True)
+
+
+def _are_nearly_distinct(keys: Array, codes: Array) -> bool:
+    n_repeats = len(keys) - 1 - np.count_nonzero(np.diff(np.sort(keys)))
+    if not n_repeats:
+        return True
+    sizes = np.bincount(codes) if codes.ndim == 1 else codes.sum(0)
+    return bool(n_repeats <= _HARMLESS * sizes.min())
 
 
 def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -> Observations:

@@ -39,8 +39,7 @@ class Descent:
         gradient, moments = self._passes.gradient, self.state.moments
         self._dense = Updater(network.weights, gradient, moments, network.penalised, optimizer)
         self._touched = TouchedRowsUpdater(network, gradient, moments, optimizer)
-        #: A multiple of the planned shrinkage.
-        self.shrinkage_factor, self._shrinker = 1.0, None
+        self._shrinker = None
         if self.steps.shrinkage:
             self._shrinker = ColumnShrinker(network, model.encoding.owners)
         self._bounds = monotonic.bounds(model, network)
@@ -104,9 +103,7 @@ class Descent:
         else:
             self._touched.step(rate, clock.step, self._strength, self._sparse)
         if self._shrinker is not None and clock.step % SHRINK_EVERY == 0:
-            self._shrinker.shrink(
-                SHRINK_EVERY * rate * self.steps.shrinkage * self.shrinkage_factor
-            )
+            self._shrinker.shrink(SHRINK_EVERY * rate * self.steps.shrinkage)
         if self._bounds is not None:
             weights = self._member.network.weights
             np.maximum(weights, self._bounds[0], out=weights)

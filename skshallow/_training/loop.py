@@ -110,15 +110,10 @@ def _plan_at_start(job: Job, run: LiveRun) -> recipe.Plan:
 
 def _descend(job: Job, run: LiveRun, output: Output, examples: Examples, epochs: int) -> None:
     assert run.descent is not None
-    adapts = run.validation and job.settings.column_shrinkage is None
-    guessing = job.model.tally.guessing_loss(output.labels) if adapts else 0.0
-    for done in range(1, epochs + 1):
+    for _ in range(epochs):
         loss = run.descent.epoch(examples, output, job.settings.shuffle, examples.mean_weight)
         if run.end_epoch(loss):
             break
-        if adapts:
-            noisy = recipe.overfits_noise(run.history, done, guessing)
-            run.descent.shrinkage_factor = recipe.NOISY_SHRINKAGE if noisy else 1.0
 
 
 def _minimise(job: Job, run: LiveRun, output: Output, solver: LBFGS) -> None:

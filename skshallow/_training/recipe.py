@@ -44,9 +44,6 @@ SHRINKAGE, SHRINKAGE_ROWS_POWER, LEAST_SHRINKAGE_SIZE = 0.035, -0.45, 0.02
 SHRINKAGE_COLUMNS, SHRINKAGE_COLUMNS_POWER = 20, 0.17
 #: Rows whose labels hold less than a bit each, as beside a rare class, teach less.
 SHRINKAGE_BITS_POWER = 0.25
-#: The shrinkage is so much stronger while a net overfits labels that are mostly noise: those on
-#: which it keeps this share of the loss of guessing.
-NOISY_SHRINKAGE, NOISY_LOSS = 2.5, 0.7
 
 SMOOTHING, WEIGHT_DECAY, BETA_2 = 0.035, 0.05, 0.95
 #: In steps: how long Adam's squares may remember in a fit, and how long they do in a stream.
@@ -148,12 +145,6 @@ def _can_shrink(settings: Settings, network: Network) -> bool:
             "front of the first one changes the width."
         )
     return possible
-
-
-def overfits_noise(history: dict[str, list[float]], epochs: int, guessing_loss: float) -> bool:
-    """Judge the last so many epochs, which all had validation rows."""
-    best = min(history["val_loss"][-epochs:])
-    return best > max(history["loss"][-1], NOISY_LOSS * guessing_loss)
 
 
 def is_surprised(losses: Array, history: dict[str, list[float]], guessing_loss: float) -> bool:

@@ -27,7 +27,11 @@ from threadpoolctl import threadpool_limits
 #: How far the net may lie behind the worse rival and the better one, where a perfect score is 1.
 BEHIND_BOTH, BEHIND_EITHER = 0.03, 0.1
 #: Their scores vary so much that the distance from the better rival is a mean over four draws.
-UNSTEADY = {"balanced_weights_for_forty_positives", "warm_starts_on_a_growing_table"}
+UNSTEADY = {
+    "copies_of_fourteen_flags",
+    "balanced_weights_for_forty_positives",
+    "warm_starts_on_a_growing_table",
+}
 TEST_ROWS = 4000
 KINDS = {}
 

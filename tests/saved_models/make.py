@@ -68,7 +68,7 @@ def data(name):
         notes = [
             f"call {rng.randint(900)} was {'nice' if label == 'stays' else 'rude'}" for label in y
         ]
-        since = np.datetime64("2024-01-01") + rng.randint(400, size=300)
+        since = np.datetime64("2024-01-01") + rng.randint(400, size=300).astype("m8[D]")
         shop, fee = [f"s{i}" for i in rng.randint(70, size=300)], [f"${i}.50" for i in X.age]
         return X.assign(note=notes, since=since.astype(str), shop=shop, fee=fee), y
     if name not in ("sparse_multilabel", "as_given"):
