@@ -62,7 +62,7 @@ class ShallowNetClassifier(Saved, FittedAttributes, ClassifierMixin, Nested):  #
     ----------
     hidden_layer_sizes
         The units of each hidden layer. An int is one layer, and ``()`` is logistic regression.
-        ``"auto"`` is one layer of 48 to 256 units, or two for a large table with much to teach.
+        ``"auto"`` is one layer of 48 to 256 units, or two for most tables of over 50,000 rows.
     activation
         The hidden layers' activation; see `list_activations`.
     dropout

@@ -22,8 +22,8 @@ MANY_INPUTS = 10_000
 EPOCHS, STEPS, MOST_EPOCHS = 24, 620, 64
 FULL_EPOCHS_ROWS, EPOCHS_POWER = 20_000, 0.4
 BATCH, BATCHES, SMALLEST_BATCH, LARGE_BATCH, LARGE_BATCH_ROWS = 192, 10, 32, 512, 100_000
-#: From so many rows on, a pilot chooses between a deep net and a brief fit of so many rows in all.
-PILOT_ROWS, DEEP_WIDTH = 50_000, 128
+#: From so many rows on, a pilot chooses between a wide net and a brief fit of so many rows in all.
+PILOT_ROWS, RICH_WIDTH = 50_000, 128
 BRIEF_WIDTH, BRIEF_ROWS, BRIEFEST = 48, 1_200_000, 3
 FIRST_SPREAD, SMOOTH_FIRST_SPREAD, OUTPUT_SCALE = 0.3, 0.7, 0.1
 
@@ -95,8 +95,10 @@ def effort(n_inputs: int, n_rows: int, n_outputs: int, much_to_teach: bool | Non
     if much_to_teach is None:
         return Effort(clamp(max(width, least), NARROWEST, WIDEST), epochs)
     if much_to_teach:
-        return Effort(max(DEEP_WIDTH, least), epochs, deep=True)
-    return Effort(max(BRIEF_WIDTH, least), clamp(BRIEF_ROWS / n_rows, BRIEFEST, epochs))
+        return Effort(max(RICH_WIDTH, least), epochs, deep=True)
+    epochs = clamp(BRIEF_ROWS / n_rows, BRIEFEST, epochs)
+    # With fewer rows, a second layer would overfit the noise.
+    return Effort(max(BRIEF_WIDTH, least), epochs, deep=n_rows >= 2 * PILOT_ROWS)
 
 
 def hidden_layers(
