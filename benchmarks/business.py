@@ -65,7 +65,7 @@ class HelpedCatBoost:
     def _helped(self, X):
         X = X.fillna(dict.fromkeys(X.select_dtypes(object), ""))
         for name in X.select_dtypes("datetime"):
-            for part in ("month", "weekday", "hour"):
+            for part in ("month", "day_of_week", "hour"):
                 X[f"{name} {part}"] = getattr(X[name].dt, part)
             X[name] = (X[name] - pd.Timestamp(0)).dt.total_seconds()
         return X.assign(**{f"{name} text": X[name] for name in self.wordy})

@@ -6,6 +6,8 @@ from functools import partial
 
 import numpy as np
 from common import compare, fixed_epochs, mixed_table, numbers, print_machine, scaled_mlp
+from scipy import sparse
+from sklearn.linear_model import SGDClassifier
 from threadpoolctl import threadpool_limits
 
 from skshallow import ShallowNetClassifier
@@ -49,6 +51,17 @@ def streaming(n_rows):
         compare(f"100 partial_fit calls, {n_rows} rows, {name}", feed(net), feed(mlp), rounds=7)
 
 
+def hashed_rows(n_columns):
+    """32 rows of 20 hashed tokens. The cost should not grow with the columns."""
+    tokens = np.random.default_rng(0).integers(n_columns, size=640)
+    X = sparse.csr_matrix((np.ones(640), tokens, np.arange(33) * 20), (32, n_columns))
+    y, models = np.arange(32) % 2, (ShallowNetClassifier(), SGDClassifier("log_loss"))
+    name = f"32 rows of {n_columns:,} columns, beside SGD"
+    steps = (partial(model.partial_fit, X, y, [0, 1]) for model in models)
+    compare(f"partial_fit, {name}", *steps, calls=50)
+    compare(f"predict, {name}", *(partial(model.predict, X) for model in models), calls=50)
+
+
 def main():
     print_machine()
     for n_columns, n_classes in [(30, 2), (64, 10), (17, 4)]:
@@ -56,6 +69,8 @@ def main():
     frame_row()
     streaming(1)
     streaming(32)
+    for power in (14, 17, 20):
+        hashed_rows(2**power)
     seconds = min(float(subprocess.check_output([sys.executable, "-c", IMPORT])) for _ in range(5))
     print(f"import skshallow after sklearn.base: {seconds * 1e3:.0f} ms")
 

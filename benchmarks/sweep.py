@@ -105,7 +105,7 @@ def new_paths(n_rows):
     rng, words = np.random.default_rng(7), np.array([f"w{i}" for i in range(5000)])
     days = pd.Timestamp("2024") + pd.to_timedelta(rng.integers(10**6, size=n_rows), "min")
     calendar = FunctionTransformer(
-        lambda d: np.c_[d.dt.month / 12, d.dt.weekday / 7, d.dt.hour / 24]
+        lambda d: np.c_[d.dt.month / 12, d.dt.day_of_week / 7, d.dt.hour / 24]
     )
     columns = {
         "ids": (rng.choice(words, n_rows), OneHotEncoder(handle_unknown="ignore"), ["odd"]),

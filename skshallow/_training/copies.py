@@ -93,15 +93,16 @@ def _regrouped(table: Table, keys: Array, codes: Array, weights: Array | None) -
         sample = table.take(rows[np.sort(first)[:: -(-len(first) // _SAMPLE_ROWS)]])
         most = (_FEW_COMBINATIONS if disagree or counted else 2) * len(first)
         independent = log_combinations(sample) < math.log(most)
-    common = np.gcd.reduce(counts)
+    # Every row twice, or twice the weight on every row, is no news.
+    common = np.gcd.reduce(counts) if len(first) >= _FEW_CASES else 1
 
     if not independent:
         means = np.bincount(classes[first], totals) / np.maximum(np.bincount(classes[first]), 1)
         counts = np.ceil(totals / (_HEAVY * means[classes[first]]))
     elif counted:
         most = max(_MOST_SPREAD_ROWS, _MOST_SPREAD * len(first))
-        counts = np.ceil(counts * min(1, most / counts.sum()))
-    elif disagree and common > 1 and len(first) >= _FEW_CASES:  # independent, and then copied
+        counts = np.ceil(counts / max(common, counts.sum() / most))
+    elif disagree and common > 1:  # independent, and then copied
         counts = counts // common
     else:
         return Observations(weights, keys, independent=True)

@@ -10,6 +10,8 @@ from .._network.model import Model
 from .data import Examples
 
 _ROWS, _FEWEST_ROWS, _MULTIPLICATIONS = 512, 128, 2**25
+#: One row is measured for so many that were trained on, which keeps the cost to a few percent.
+_TRAINED = 64
 #: A sparse column shows in few rows, so its size is taken from many.
 _SPARSE_ROWS = 2**16
 #: A stream measures when its batches have doubled in number, or after so many batches or rows.
@@ -32,13 +34,15 @@ class Importances:
             self.add(model, examples)
 
     def add(self, model: Model, examples: Examples) -> None:
-        network, calls = model.members[0].network, model.members[0].epochs
+        member = model.members[0]
+        network, calls = member.network, member.epochs
         self._n_rows += len(examples.rows)
         now = self._n_rows >= _WAITING_ROWS or model.importances is None
         now = now or calls % _WAITING_BATCHES == 0 or calls.bit_count() == 1
         if not now and calls % _SAMPLED:
             return
-        most = min(_ROWS, max(_FEWEST_ROWS, rows_within(_MULTIPLICATIONS, network.n_weights)))
+        affordable = min(rows_within(_MULTIPLICATIONS, network.n_weights), member.rows // _TRAINED)
+        most = min(_ROWS, max(_FEWEST_ROWS, affordable))
         if sparse.issparse(examples.encoded.matrix):
             most = _SPARSE_ROWS
         self._waiting += examples.encoded.chunks(_sample(examples, most))

@@ -11,7 +11,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 from .._base.arrays import Array
 from .._base.checks import is_auto
 from .._base.sparse_batch import WIDE
-from .._columns.encoding import AsGiven, Encoding
+from .._columns.encoding import Encoding
 from .._columns.table_encoding import TableEncoding
 from .._network.model import Model
 from .._network.network import Network
@@ -155,8 +155,17 @@ def is_surprised(losses: Array, history: dict[str, list[float]], guessing_loss: 
     return bool(least > min(SURPRISE * usual, guessing_loss))
 
 
-def _bits(model: Model) -> float:
-    return model.tally.guessing_loss(model.labels) / math.log(2)
+def _shrinkage(settings: Settings, model: Model, network: Network) -> float:
+    encoding, tally = model.encoding, model.tally
+    # Shrinking touches every weight, which would undo the saving of sparse steps.
+    is_dense = isinstance(encoding, TableEncoding) or encoding.width < WIDE
+    suits = is_dense and settings.encoder is not None and isinstance(settings.optimizer, Adam)
+    if not (_can_shrink(settings, network) and suits):
+        return 0.0
+    bits = tally.guessing_loss(model.labels) / math.log(2)
+    shrinkage = SHRINKAGE * max(tally.rows / ROWS, LEAST_SHRINKAGE_SIZE) ** SHRINKAGE_ROWS_POWER
+    shrinkage *= (encoding.n_columns / SHRINKAGE_COLUMNS) ** SHRINKAGE_COLUMNS_POWER
+    return float(shrinkage / min(1.0, bits) ** SHRINKAGE_BITS_POWER)
 
 
 def plan_stream(settings: Settings, model: Model, network: Network, n_rows: int) -> Plan:
@@ -186,10 +195,7 @@ def plan_fit(
     """Plan one member's fit on the rows of the model's tally. So many may be ``known`` to it."""
     member, variant, optimizer = model.members[index], variant_of(index), settings.optimizer
     n_rows, prior = model.tally.rows, model.tally.prior(model.labels)
-    rarest, alpha = (
-        min(prior.min(), 1 - prior.max()),
-        _alpha(settings, optimizer, model.tally.mean_weight),
-    )
+    alpha = _alpha(settings, optimizer, model.tally.mean_weight)
     # Smoothing distorts probabilities, unless a temperature undoes it.
     tempered = settings.calibration and (validated or member.temperature != 1)
     loss = _filled(settings.loss, label_smoothing=SMOOTHING if tempered else 0.0)
@@ -206,10 +212,10 @@ def plan_fit(
             loss=loss, alpha=alpha, steps=None, epochs=epochs, stopper=stopper, far_off=far_off
         )
 
-    size, usual_batch = n_rows / ROWS, usual_batch_size(n_rows)
+    usual_batch = usual_batch_size(n_rows)
     batch_size = min(n_rows, given_or(settings.batch_size, usual_batch))
     usual_rate = _usual_rate(optimizer, member.network, model.encoding)
-    usual_rate *= min(size, MOST_RATE_SIZE) ** RATE_POWER
+    usual_rate *= min(n_rows / ROWS, MOST_RATE_SIZE) ** RATE_POWER
     usual_epochs = effort.epochs * variant.epochs
     caution = 1.0
     if member.epochs and settings.wants_validation:
@@ -225,21 +231,17 @@ def plan_fit(
     if epochs / lag < usual_epochs / 20 or rate > 10 * usual_rate:
         far_off = "learning_rate_init or max_iter"
 
-    shrinkage = 0.0
-    scaled = not isinstance(model.encoding, AsGiven) and (
-        isinstance(model.encoding, TableEncoding) or model.encoding.width < WIDE
-    )
-    if _can_shrink(settings, member.network) and scaled and isinstance(optimizer, Adam):
-        shrinkage = SHRINKAGE * max(size, LEAST_SHRINKAGE_SIZE) ** SHRINKAGE_ROWS_POWER
-        shrinkage *= (model.encoding.n_columns / SHRINKAGE_COLUMNS) ** SHRINKAGE_COLUMNS_POWER
-        shrinkage /= min(1.0, _bits(model)) ** SHRINKAGE_BITS_POWER
+    rarest = min(prior.min(), 1 - prior.max())
     beta_2 = _beta_2(min(FIT_MEMORY, 4 / (rarest * batch_size)))
     steps = Steps(
         optimizer=_filled(optimizer, beta_2=beta_2, weight_decay=WEIGHT_DECAY),
         rate=float(rate),
         batch_size=batch_size,
         merges_rest=settings.batch_size is None,
-        shrinkage=given_or(settings.column_shrinkage, shrinkage * variant.shrinkage),
+        shrinkage=given_or(
+            settings.column_shrinkage,
+            _shrinkage(settings, model, member.network) * variant.shrinkage,
+        ),
     )
     is_tiny = n_rows < FEWEST_ROWS and not (validated or member.epochs)
     ends_on_all = validated == "hold-out" and settings.wins_holdout_back

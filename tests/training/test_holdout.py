@@ -46,6 +46,14 @@ def test_counts_as_weights_give_the_frequencies_that_were_counted(scale, noise):
     assert np.abs(model.predict_proba(frequencies[["c"]])[:, 1] - frequencies.y).mean() < 0.06
 
 
+def test_one_whole_weight_on_every_row_is_no_count():
+    X = (np.arange(256)[:, None] >> np.arange(8)) % 2
+    y = noisy_rows(256)[1]
+    assert_allclose(
+        net().fit(X, y, 3).predict_proba(X), net().fit(X, y).predict_proba(X), atol=1e-4
+    )
+
+
 def test_a_few_products_with_many_rows_each_are_learned():
     rng = np.random.RandomState(0)
     products, labels = rng.normal(size=(60, 4)), rng.randint(2, size=60)
