@@ -15,6 +15,12 @@ def suits_sparse_product(matrix: Matrix) -> bool:
     return bool(width >= WIDE or (width >= 256 and matrix.nnz < 0.05 * n_rows * width))
 
 
+def narrowed(matrix: Matrix, columns: Array) -> Matrix:
+    """Return a CSR matrix with only these sorted columns, which include all that it touches."""
+    parts = matrix.data, columns.searchsorted(matrix.indices), matrix.indptr
+    return sparse.csr_array(parts, (matrix.shape[0], len(columns)))
+
+
 class SparseBatch:
     """Stands for ``X``. With ``touched_only``, ``dW`` is left as ``d_rows`` of ``touched``."""
 

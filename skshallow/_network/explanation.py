@@ -8,6 +8,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from .._base.arrays import Array, Matrix, rows_within, slices
+from .._base.sparse_batch import narrowed
 from .._base.threads import one_thread
 from .._columns.table_encoding import TableEncoding
 from .._columns.tables import Table
@@ -41,8 +42,7 @@ class _Inputs:
                     (x if among is None else among).indices.astype(np.intp), inputs.astype(np.intp)
                 )
                 networks = [network.restricted_to(inputs, x.dtype) for network in networks]
-                parts = x.data, inputs.searchsorted(x.indices), x.indptr
-                x = sparse.csr_array(parts, (x.shape[0], len(inputs)))
+                x = narrowed(x, inputs)
             x = x.toarray()
         self.places = inputs
         self.networks, self.x = networks, np.concatenate([np.zeros_like(x[:1]), x])

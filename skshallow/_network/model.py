@@ -110,6 +110,11 @@ class Model:
         return LINKS[self.labels.softmax]
 
     @property
+    def known_rows(self) -> int:
+        """The rows of its last fit and of any stream since; 0 if it has not trained yet."""
+        return self.tally.rows if self.members[0].epochs else 0
+
+    @property
     def votes(self) -> list[float]:
         """Each member's share of the ensemble's probabilities."""
         total = sum(member.vote for member in self.members)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import logsumexp
 
 from .._base.arrays import Array, Matrix, rows_within, slices
 from .._base.links import row_probabilities
-from .._base.sparse_batch import WIDE
+from .._base.sparse_batch import WIDE, narrowed
 from .._base.threads import NEVER_THREADED, in_parallel, threads_for
 from .._columns.sparse import SparseEncoding
 from .._columns.tables import Table
@@ -65,9 +64,8 @@ class Predictor:
         networks = [member.network for member in self._model.members]
         if networks[0].takes_sparse(chunk) and chunk.shape[1] >= max(WIDE, 16 * chunk.nnz):
             # A few rows touch few weights, and a copy of all in this precision would cost more.
-            touched, places = np.unique(np.append(chunk.indices, np.int32(0)), return_inverse=True)
-            parts = chunk.data, places[:-1], chunk.indptr
-            chunk = sparse.csr_array(parts, shape=(chunk.shape[0], len(touched)))
+            touched = np.unique(np.append(chunk.indices, np.int32(0)))
+            chunk = narrowed(chunk, touched)
             return [Passes(n.restricted_to(touched, dtype)).outputs(chunk, layer) for n in networks]
         passes = self._borrow(dtype)
         outputs = [each.outputs(chunk, layer) for each in passes]

@@ -41,7 +41,7 @@ def fit_model(settings: Settings, data: Data, given: Data | None, earlier: Model
     validated: recipe.Validated = "X_val" if given else "hold-out" if validation else None
 
     assert prepared.effort is not None
-    known = earlier.tally.rows if earlier else 0
+    known = earlier.known_rows if earlier else 0
     jobs, n_nets = [], len(model.members)
     workers = min(n_nets, effective_n_jobs(settings.n_jobs)) if n_nets > 1 else 1
     for index, member in enumerate(model.members):

@@ -55,7 +55,7 @@ def divide(
     fraction = _fraction(settings, len(rows), n_keys) if holds_out else 0.0
     units = keys if n_keys < len(keys) else None
     footprint: Footprint | None
-    known = earlier.tally.rows if earlier and earlier.members[0].epochs else 0
+    known = earlier.known_rows if earlier else 0
     if earlier is None or not earlier.members[0].epochs:
         footprint = Footprint.blank(n_keys, seen.by_group)
     else:

@@ -30,8 +30,10 @@ _CLEAR_GAIN = 0.04
 
 def has_much_to_teach(settings: Settings, model: Model, examples: Examples, seed: int) -> bool:
     rng, labels = np.random.default_rng([seed, 3]), model.labels
-    count = min(len(examples.rows), _MEASURED_ROWS + _TRIAL_ROWS[-1])
-    measured, rows = np.split(rng.choice(examples.rows, count, replace=False), [count // 7])
+    wanted = _MEASURED_ROWS + _TRIAL_ROWS[-1]
+    count = min(len(examples.rows), wanted)
+    n_measured = count * _MEASURED_ROWS // wanted
+    measured, rows = np.split(rng.choice(examples.rows, count, replace=False), [n_measured])
     output = Output(labels, CrossEntropy(), model.tally.prior(labels))
     plan = recipe.Plan(loss=output.loss, alpha=0.0, steps=_STEPS)
     layers = [Dense(sizing.BRIEF_WIDTH, "relu"), Dense(labels.n_outputs)]

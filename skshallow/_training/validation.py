@@ -67,8 +67,7 @@ class Validation:
 
     def _reusable_logits(self) -> list[tuple[_Part, Array]] | None:
         """Return all logits, unless there are too many to keep."""
-        n_logits = len(self.examples.rows) * self._output.labels.n_outputs
-        return list(self._logits()) if self._kept and n_logits <= _KEPT_CELLS else None
+        return list(self._logits()) if self._kept else None
 
     def measure(self) -> tuple[float, float]:
         """Return the loss, at the temperature that suits these weights, and the accuracy."""
