@@ -21,7 +21,7 @@ from .slopes import Path, is_dense_stack
 _POINTS, _FEW_POINTS = 32, 3
 #: Fewer rows tell too little of the spreads, and more columns would swell a saved model.
 _SPREAD_ROWS, _SPREAD_COLUMNS = 32, 128
-_SLOPE_ROWS = 24
+_SLOPE_ROWS, _MOST_SLOPE_ROWS = 24, 512
 
 
 class _Inputs:
@@ -176,7 +176,8 @@ def add_importances(model: Model, rows: Matrix, weight: float) -> None:
     networks, n_outputs = [member.network for member in model.members], model.labels.n_outputs
     found, done, among, sizes = [], 0, None, None
     if sparse.issparse(rows):  # the sizes of the inputs from all rows, and the slopes from a few
-        among, rows = rows, rows[:: -(-rows.shape[0] // _SLOPE_ROWS)]
+        count = min(max(_SLOPE_ROWS, n_outputs), _MOST_SLOPE_ROWS)  # a turn for each output
+        among, rows = rows, rows[np.arange(count) * rows.shape[0] // count]
     for x in _pieces(model, [rows]):
         # The rows take turns at the outputs, so that one backward pass samples them all.
         turns = (np.arange(-1, x.shape[0]) + done) % n_outputs

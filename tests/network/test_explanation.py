@@ -172,3 +172,10 @@ def test_a_layer_that_runs_backward_only_in_training_still_trains(wine):
     model = net(layers=[Dense(8), OnlyInTraining()]).fit(*wine)
     assert model.score(*wine) > 0.95
     assert not hasattr(model, "feature_importances_")
+
+
+def test_the_words_of_every_class_count_among_many():
+    y = np.arange(3000) % 60
+    X = sparse.csr_matrix((np.ones(3000), y, np.arange(3001)), (3000, 5000))
+    importances = net().fit(X, y).feature_importances_
+    assert importances[30:60].sum() == pytest.approx(0.5, abs=0.05)
